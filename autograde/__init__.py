@@ -1,0 +1,1 @@
+"""The grader and the `blocklab` command. Private: students never see this package."""

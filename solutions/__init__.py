@@ -1,0 +1,1 @@
+"""The reference answers, one module per topic. Private: students never see this package."""
