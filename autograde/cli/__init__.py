@@ -8,7 +8,7 @@ import sys
 
 import typer
 
-from autograde.cli import grade
+from autograde.cli import author, grade
 from blocklab.errors import BlocklabError
 
 app = typer.Typer(
@@ -19,6 +19,7 @@ app = typer.Typer(
     rich_markup_mode=None,
 )
 app.add_typer(grade.app)
+app.add_typer(author.app)
 
 
 def main() -> None:

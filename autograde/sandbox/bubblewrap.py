@@ -1,0 +1,121 @@
+"""The bubblewrap command line: what untrusted code may see, and as whom it runs."""
+
+import os
+import shutil
+import site
+import subprocess
+import sys
+from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
+
+from autograde.materials import BUNDLED
+from blocklab.catalog import KIT
+from blocklab.errors import BlocklabError
+
+NOBODY = 65534  # whom the sandbox runs as when root starts it
+PRIVATE_PACKAGES = ("autograde", "hub_config", "solutions")
+SYSTEM = ("/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/sys/devices/system/cpu")
+ETC = ("alternatives", "fonts", "group", "ld.so.cache", "localtime", "nsswitch.conf", "passwd")
+ETC_NETWORK = ("hosts", "resolv.conf", "ssl/certs")
+# A forked child hangs if its parent ever ran a threaded operation.
+ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS"), "1")
+
+
+class NoSandbox(BlocklabError):
+    def __init__(self, cause: str) -> None:
+        super().__init__(
+            f"There is no sandbox on this machine: {cause}. "
+            "To run code that you trust without one, pass --no-sandbox."
+        )
+
+
+def require() -> None:
+    """Raise NoSandbox, with the cause, unless bubblewrap works here."""
+    trial = subprocess.run(command(["true"]), capture_output=True, text=True, check=False)
+    if trial.returncode != 0:
+        raise NoSandbox(f"bubblewrap cannot start ({' '.join(trial.stderr.split())})")
+
+
+def command(
+    argv: Sequence[str],
+    *,
+    hide: Iterable[Path] = (),
+    readable: Mapping[Path, Path | str] | None = None,
+    writable: Mapping[Path, Path | str] | None = None,
+    env: Mapping[str, str] | None = None,
+    network: bool = False,
+    cwd: Path | str = "/tmp",
+    tmp_bytes: int = 256 * 2**20,
+) -> list[str]:
+    """`argv`, wrapped to see only the system, this Python, the kit and the folders given.
+
+    `hide` names further private folders, in case they lie inside something visible. When root
+    calls this, the command runs as NOBODY, who must then own the writable folders.
+    """
+    bwrap = shutil.which("bwrap") if sys.platform == "linux" else None
+    if bwrap is None:
+        raise NoSandbox("it needs Linux with bubblewrap (sudo apt-get install bubblewrap)")
+    args = [bwrap, "--unshare-pid", "--unshare-ipc", "--unshare-uts", "--new-session"]
+    args += [] if network else ["--unshare-net"]
+    args += ["--proc", "/proc", "--dev", "/dev"]
+    for scratch in ("/tmp", "/dev/shm"):
+        args += ["--perms", "1777", "--size", str(tmp_bytes), "--tmpfs", scratch]
+
+    etc = (*ETC, *(ETC_NETWORK if network else ()))
+    visible = {path for path in (*map(Path, SYSTEM), *_python()) if path.exists()}
+    mounts = {path: ["--ro-bind", str(path.resolve())] for path in visible}
+    mounts |= {Path("/etc", name): ["--ro-bind-try", f"/etc/{name}"] for name in etc}
+    masks = _places_inside(visible, [*private_folders(), *hide])
+    mounts |= {path: ["--tmpfs"] for path in masks}
+    for flag, folders in (("--ro-bind", readable), ("--bind", writable)):
+        mounts |= {Path(inside): [flag, str(host)] for host, inside in (folders or {}).items()}
+    for path in sorted(mounts):  # a folder before whatever is mounted inside it
+        # Left to itself, bubblewrap would make the parents private to root.
+        args += [arg for parent in path.parents[-2::-1] for arg in ("--dir", str(parent))]
+        args += [*mounts[path], str(path)]
+    for path in (*masks, Path("/dev"), Path("/")):
+        args += ["--remount-ro", str(path)]
+
+    search_path = f"{Path(sys.executable).parent}:/usr/local/bin:/usr/bin:/bin"
+    args += ["--chdir", str(cwd), "--clearenv"]
+    defaults = {"PATH": search_path, "HOME": "/tmp", "LANG": "C.UTF-8"}
+    for name, value in {**defaults, **(env or {})}.items():
+        args += ["--setenv", name, value]
+    if os.geteuid() != 0:
+        return [*args, "--unshare-user", "--", *argv]
+    # Root does the mounting, since the Python may live where only root can enter, then steps down.
+    args += ["--cap-drop", "ALL"]
+    for capability in ("CAP_SETUID", "CAP_SETGID", "CAP_DAC_READ_SEARCH"):
+        args += ["--cap-add", capability]
+    step_down = ["setpriv", f"--reuid={NOBODY}", f"--regid={NOBODY}", "--clear-groups"]
+    return [*args, "--", *step_down, "--inh-caps=-all", "--", *argv]
+
+
+def private_folders() -> list[Path]:
+    """Wherever this installation keeps references, hidden tests or lessons with answers."""
+    in_checkout = (*PRIVATE_PACKAGES, "source", "tests", ".git", "build", "dist")
+    folders = [BUNDLED / name for name in in_checkout]
+    folders += [folder / name for folder in _site_packages() for name in PRIVATE_PACKAGES]
+    return [folder for folder in folders if folder.is_dir()]
+
+
+def _site_packages() -> list[Path]:
+    user = [site.getusersitepackages()] if site.ENABLE_USER_SITE else []
+    return [Path(folder) for folder in (*site.getsitepackages(), *user)]
+
+
+def _python() -> set[Path]:
+    interpreter = Path(sys.executable).resolve()
+    folders = {Path(sys.prefix), Path(sys.base_prefix), interpreter.parent, KIT, *_site_packages()}
+    return {folder for folder in folders if not folders.intersection(folder.parents)}
+
+
+def _places_inside(visible: set[Path], private: list[Path]) -> set[Path]:
+    """Every path at which a private folder would show, under whichever mounts contain it."""
+    places = {
+        mount / folder.resolve().relative_to(mount.resolve())
+        for folder in private
+        for mount in visible
+        if folder.exists() and folder.resolve().is_relative_to(mount.resolve())
+    }
+    return {place for place in places if not places.intersection(place.parents)}

@@ -1,0 +1,33 @@
+"""Working parts for later exercises to build on, made of torch's built-ins.
+
+They behave as the exercises ask, but handing one in as its own exercise counts as banned.
+"""
+
+from blocklab.standins.blocks import PostNormBlock, PreNormBlock, Stack, residual_add
+from blocklab.standins.layers import MLP, Dropout, GatedMLP, LayerNorm, RMSNorm, gelu, silu
+from blocklab.standins.mixing import (
+    MultiHeadAttention,
+    attention,
+    causal_mask,
+    masked_softmax,
+    padding_mask,
+)
+
+__all__ = [
+    "MLP",
+    "Dropout",
+    "GatedMLP",
+    "LayerNorm",
+    "MultiHeadAttention",
+    "PostNormBlock",
+    "PreNormBlock",
+    "RMSNorm",
+    "Stack",
+    "attention",
+    "causal_mask",
+    "gelu",
+    "masked_softmax",
+    "padding_mask",
+    "residual_add",
+    "silu",
+]
