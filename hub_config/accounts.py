@@ -1,0 +1,149 @@
+"""Who may log in. One SQLite file, which commands change while the hub reads it at each login."""
+
+import csv
+import os
+import secrets
+import sqlite3
+import tempfile
+from collections.abc import Iterable, Iterator
+from contextlib import closing, contextmanager
+from dataclasses import dataclass
+from datetime import date
+from pathlib import Path
+from typing import Protocol
+
+from argon2 import PasswordHasher
+from argon2.exceptions import VerifyMismatchError
+
+from blocklab.errors import BlocklabError
+from hub_config import state_folder
+
+MIN_PASSWORD_LENGTH = 10
+FORMAT = 1
+
+# A password that a person chose may be guessable, so its hash is slow (OWASP's Argon2id minimum).
+# One of ours holds 72 random bits, so a quick hash is as safe, and 3,000 take a moment.
+SLOW_HASH = PasswordHasher(time_cost=2, memory_cost=19 * 1024, parallelism=1)
+QUICK_HASH = PasswordHasher(time_cost=1, memory_cost=64, parallelism=1)
+LETTERS = "abcdefghjkmnpqrstuvwxyz"  # no i, l or o, which are misread on paper
+
+
+class HasRoot(Protocol):
+    @property
+    def root(self) -> Path: ...
+
+
+class Member(Protocol):
+    """A line of a roster."""
+
+    @property
+    def id(self) -> str: ...
+    @property
+    def first_name(self) -> str: ...
+    @property
+    def last_name(self) -> str: ...
+    @property
+    def email(self) -> str: ...
+    @property
+    def role(self) -> str: ...
+
+
+@dataclass(frozen=True)
+class Account:
+    name: str
+    role: str  # "student" or "instructor"
+
+
+class Accounts:
+    def __init__(self, course: Path) -> None:
+        self.folder = state_folder(course)
+        self.path = self.folder / "accounts.db"
+
+    def all(self) -> list[Account]:
+        with self._open() as db:
+            return [Account(*row) for row in db.execute("SELECT name, role FROM account")]
+
+    def find(self, name: str) -> Account | None:
+        with self._open() as db:
+            row = db.execute("SELECT name, role FROM account WHERE name = ?", [name]).fetchone()
+        return Account(*row) if row else None
+
+    def verify(self, name: str, password: str) -> Account | None:
+        with self._open() as db:
+            query = "SELECT name, role, hash FROM account WHERE name = ?"
+            row = db.execute(query, [name]).fetchone()
+        try:
+            return Account(*row[:2]) if row and SLOW_HASH.verify(row[2], password) else None
+        except VerifyMismatchError:
+            return None
+
+    def add(self, people: Iterable[Member]) -> Path | None:
+        rows = []
+        with self._open() as db:
+            for person in people:
+                password = _random_password()
+                values = [person.id, person.role, QUICK_HASH.hash(password)]
+                if db.execute("INSERT OR IGNORE INTO account VALUES (?, ?, ?)", values).rowcount:
+                    name = f"{person.first_name} {person.last_name}".strip()
+                    rows.append([person.id, password, person.role, name, person.email])
+            # Before the commit, so that no account exists whose password nobody has.
+            return self._write_sheet(rows) if rows else None
+
+    def reset_password(self, name: str) -> str:
+        password = _random_password()
+        self._store(name, QUICK_HASH.hash(password))
+        return password
+
+    def set_password(self, name: str, password: str) -> None:
+        if len(password) < MIN_PASSWORD_LENGTH:
+            raise BlocklabError(f"A password needs at least {MIN_PASSWORD_LENGTH} characters.")
+        self._store(name, SLOW_HASH.hash(password))
+
+    def _store(self, name: str, hashed: str) -> None:
+        with self._open() as db:
+            if not db.execute(
+                "UPDATE account SET hash = ? WHERE name = ?", [hashed, name]
+            ).rowcount:
+                raise BlocklabError(f"There is no account called {name!r}.")
+
+    def _write_sheet(self, rows: list[list[str]]) -> Path:
+        descriptor, path = tempfile.mkstemp(".csv", f"logins-{date.today()}-", self.folder)
+        with open(descriptor, "w", newline="", encoding="utf-8-sig") as sheet:
+            writer = csv.writer(sheet)
+            writer.writerow(["username", "password", "role", "name", "email"])
+            writer.writerows([_as_text(cell) for cell in row] for row in rows)
+            sheet.flush()
+            os.fsync(descriptor)
+        return Path(path)
+
+    @contextmanager
+    def _open(self) -> Iterator[sqlite3.Connection]:
+        """One transaction."""
+        try:
+            with closing(sqlite3.connect(self.path, timeout=30)) as db, db:
+                (found,) = db.execute("PRAGMA user_version").fetchone()
+                if found > FORMAT:
+                    raise BlocklabError(f"{self.path} was written by a newer blocklab.")
+                if not found:
+                    db.execute(
+                        "CREATE TABLE IF NOT EXISTS account "
+                        "(name TEXT PRIMARY KEY COLLATE NOCASE, role TEXT, hash TEXT)"
+                    )
+                    db.execute(f"PRAGMA user_version = {FORMAT}")
+                yield db
+        except sqlite3.Error as error:
+            raise BlocklabError(f"Cannot use {self.path}: {error}.") from None
+
+
+def add_accounts(course: Path | HasRoot, people: Iterable[Member]) -> Path | None:
+    """Give each new person a random password. Returns the sheet to hand out, if anyone was new."""
+    return Accounts(course if isinstance(course, Path) else course.root).add(people)
+
+
+def _random_password() -> str:
+    return "-".join("".join(secrets.choice(LETTERS) for _ in range(4)) for _ in range(4))
+
+
+def _as_text(cell: str | None) -> str:
+    """Keep a spreadsheet from reading a cell as a formula."""
+    return f"'{cell}" if cell and cell.lstrip().startswith(tuple("=+-@")) else cell or ""
