@@ -127,7 +127,7 @@ def reach(bigbird_mask: BigBirdMask) -> None:
 @picture()
 def weights(masked_softmax: Callable[[Tensor, Tensor], Tensor]) -> None:
     """Scores, a mask with an empty row, and the weights that come of them."""
-    scores = torch.randint(-2, 4, (4, 5), generator=_generator()).float()
+    scores = torch.tensor([[0.0, 1, 2, 0, 1], [5, 1, 0, 2, 1], [3, 0, -2, 1, 2], [0, 4, -2, 0, 1]])
     mask = torch.tensor([[1, 1, 1, 1, 1], [0, 1, 1, 0, 1], [0, 0, 0, 0, 0], [0, 0, 1, 0, 0]]).bool()
     result = masked_softmax(scores.clone(), mask.clone()).detach()
 

@@ -5,7 +5,7 @@ from collections.abc import Callable
 
 import matplotlib.pyplot as plt
 import torch
-from matplotlib.patches import Circle, Rectangle
+from matplotlib.patches import Rectangle
 from torch import Tensor, nn
 
 from blocklab.plots.style import BLUE, GREEN, GREY, ORANGE, picture
@@ -20,7 +20,7 @@ def token_statistics(layer_norm: Norm) -> None:
     offsets = torch.tensor([0.0, 6, -5, 2, 10, -2, -8, 4])[:, None]
     sizes = torch.tensor([1.0, 3, 0.5, 5, 1.5, 0.3, 2.5, 0.8])[:, None]
     x = _noise(8, 24) * sizes + offsets
-    y = layer_norm(24)(x)
+    y = layer_norm(24)(x.clone())
 
     figure, axes = plt.subplots(1, 2, figsize=(9, 3.4))
     position = torch.arange(8)
@@ -75,9 +75,10 @@ def in_the_plane(layer_norm: Norm, rms_norm: Norm) -> None:
     x = torch.stack([angle.cos(), angle.sin()], dim=-1) * length[:, None]
     outputs = {"Your RMSNorm": rms_norm(2)(x.clone()), "Your LayerNorm": layer_norm(2)(x.clone())}
 
-    figure, axes = plt.subplots(1, 2, figsize=(8, 4.2))
+    figure, axes = plt.subplots(1, 2, figsize=(8, 4.4))
+    circle = math.sqrt(2) * torch.exp(1j * torch.linspace(0, math.tau, 100))
     for ax, (title, y) in zip(axes, outputs.items(), strict=True):
-        ax.add_patch(Circle((0, 0), math.sqrt(2), fill=False, ec=GREY, label="length √2"))
+        ax.plot(circle.real, circle.imag, color=GREY, linewidth=1, label="length √2")
         ax.plot(*torch.stack([x, y]).unbind(dim=-1), color=BLUE, alpha=0.35, linewidth=1)
         ax.scatter(*x.T, color=BLUE, s=18, label="input")
         ax.scatter(*y.T, color=ORANGE, s=40, zorder=3, label="output")
@@ -106,7 +107,8 @@ def shift_and_rescale(layer_norm: Norm, rms_norm: Norm) -> None:
         ax.plot(shifted, "o:", color=ORANGE, markersize=4, label="shifted: x + 4")
         ax.set(title=title, xlabel="feature", xticks=range(6))
     axes[0].set_ylabel("value")
-    axes[2].sharey(axes[1])
+    for ax in axes:
+        ax.margins(0.08)
     figure.legend(*axes[0].get_legend_handles_labels(), loc="outside lower center", ncols=3)
 
 
@@ -124,7 +126,7 @@ def eps_floor(layer_norm: Norm) -> None:
         ax.semilogx(sizes, y.std(dim=-1, correction=0), color=colour, label=label)
         ax.axvline(math.sqrt(eps), color=colour, linestyle=":")
     ax.set(
-        title="Your LayerNorm on ever smaller tokens (dotted: √eps)",
+        title="Your LayerNorm on tokens of every size (dotted: √eps)",
         xlabel="standard deviation of the input",
         ylabel="standard deviation of the output",
     )
