@@ -1,0 +1,52 @@
+"""What figures of whole modules share: a repeatable run, and a tensor drawn as a grid."""
+
+import math
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import torch
+from matplotlib.axes import Axes
+from matplotlib.image import AxesImage
+from torch import Tensor
+
+
+@contextmanager
+def repeatable() -> Iterator[None]:
+    """Give modules the same initial weights every time, and leave the student's generator alone."""
+    with torch.random.fork_rng(devices=[]):
+        torch.manual_seed(0)
+        yield
+
+
+def grid(
+    ax: Axes,
+    values: Tensor,
+    title: str,
+    limit: float,
+    signed: bool = True,
+    digits: int | None = None,
+) -> AxesImage:
+    """A matrix as coloured cells, white at zero. With `digits`, each cell also shows its number."""
+    colours, lowest = ("RdBu_r", -limit) if signed else ("Blues", 0)
+    image = ax.imshow(values.detach(), cmap=colours, vmin=lowest, vmax=limit, aspect="auto")
+    ax.set(title=title, xticks=[], yticks=[])
+    ax.spines[:].set(visible=True, color="#bbbbbb")
+    ax.tick_params(length=0)
+    if digits is not None:
+        for row, numbers in enumerate(values.tolist()):
+            for column, value in enumerate(numbers):
+                if math.isnan(value):
+                    continue
+                ink = "white" if abs(value) > 0.6 * limit else "black"
+                text = written(value, digits)
+                ax.text(column, row, text, ha="center", va="center", color=ink, size=9)
+    return image
+
+
+def written(value: float, digits: int) -> str:
+    """A number with a true minus sign, and a bare 0 only where it is exactly zero."""
+    return "0" if value == 0 else f"{value:z.{digits}f}".replace("-", "−")
+
+
+def count_parameters(module: torch.nn.Module) -> int:
+    return sum(parameter.numel() for parameter in module.parameters())
