@@ -1,0 +1,165 @@
+"""Finding each exercise's answer among a notebook's cells, wherever it has ended up."""
+
+import re
+from dataclasses import dataclass, field, replace
+
+from blocklab.catalog import Assignment, Exercise
+from blocklab.notebook.files import Cell
+from blocklab.notebook.statements import Statement, parses, statements
+
+_CHECK_CALL = re.compile(r"""\bcheck\(\s*["'](\w+)["']""")
+_REPLY = re.compile(r"^[ \t]*([qQ]\d+)[ \t]*=(?:[ \t]*\.\.\.)?([^#\n]*)", re.MULTILINE)
+
+
+@dataclass(frozen=True, eq=False)
+class Placed:
+    """A statement and the cell that it stands in."""
+
+    index: int
+    cell: Cell
+    statement: Statement
+
+
+@dataclass(frozen=True)
+class Answer:
+    cell: Cell
+    definition: Placed | None  # None if the answer cell holds code that never defines the name
+    last_cell: int  # what stands after this had not run when the student checked the answer
+
+
+@dataclass
+class Answers:
+    """What a notebook holds for one assignment."""
+
+    assignment: Assignment
+    cells: list[Cell]
+    code: list[Placed] = field(default_factory=list)
+    found: dict[str, Answer] = field(default_factory=dict)  # by exercise; started ones only
+    replies: dict[str, str] = field(default_factory=dict)  # by question, as typed
+    notices: list[str] = field(default_factory=list)
+
+    def started(self, exercise: Exercise) -> bool:
+        return exercise.id in self.found or any(q in self.replies for q in exercise.questions)
+
+
+def markers(cells: list[Cell]) -> set[str]:
+    """The exercise ids that a notebook's tags and check cells speak of."""
+    calls = {name for cell in cells for name in _CHECK_CALL.findall(cell.source)}
+    return calls | {cell.tag for cell in cells}
+
+
+def find_answers(assignment: Assignment, cells: list[Cell]) -> Answers:
+    answers = Answers(assignment, cells)
+    for cell in _rejoined(_runnable(assignment, cells), assignment, answers.notices):
+        for statement in statements(cell.source):
+            answers.code.append(Placed(len(answers.code), cell, statement))
+    for exercise in assignment.exercises:
+        if exercise.questions:
+            _find_replies(exercise, answers)
+        elif answer := _find_answer(exercise, answers):
+            answers.found[exercise.id] = answer
+    return answers
+
+
+def _defines(cell: Cell, exercise: Exercise) -> bool:
+    pattern = rf"^[ \t]*(?:class|def) +{exercise.name}\b"
+    return exercise.name in cell.source and bool(re.search(pattern, cell.source, re.MULTILINE))
+
+
+def _runnable(assignment: Assignment, cells: list[Cell]) -> list[Cell]:
+    """The code cells, and the text cells that look like an answer."""
+    coding = [exercise for exercise in assignment.exercises if not exercise.questions]
+    return [
+        cell if cell.is_code else replace(cell, source=re.sub(r"(?m)^```.*", "", cell.source))
+        for cell in cells
+        if cell.is_code or any(cell.tag == e.id or _defines(cell, e) for e in coding)
+    ]
+
+
+def _rejoined(cells: list[Cell], assignment: Assignment, notices: list[str]) -> list[Cell]:
+    """Put together again a definition that was split over neighbouring cells."""
+    joined: list[Cell] = []
+    pieces = 0
+    for cell in (cell for cell in cells if cell.source.strip()):
+        if joined and pieces < 20 and _continues(joined[-1], cell, assignment):
+            first = joined.pop()
+            source = f"{first.source}\n{cell.source}"
+            notices.append(f"Cell {cell.number} continues cell {first.number}; they were joined.")
+            tags = [exercise.id for exercise in assignment.exercises if exercise.id == cell.tag]
+            cell = replace(first, source=source, tag=(*tags, first.tag)[0])
+            pieces += 1
+        joined.append(cell)
+    return joined
+
+
+def _continues(before: Cell, cell: Cell, assignment: Assignment) -> bool:
+    head, tail = _code_lines(cell)[:1], _code_lines(before)[-1:]
+    if not (head and tail):
+        return False
+    starts_afresh = any(_defines(cell, exercise) for exercise in assignment.exercises)
+    inside_block = tail[0][0].isspace() or tail[0].rstrip().endswith(":")
+    if head[0][0].isspace() and inside_block and not starts_afresh:
+        return True
+    return not parses(before.source) and parses(f"{before.source}\n{cell.source}")
+
+
+def _code_lines(cell: Cell) -> list[str]:
+    return [line for line in cell.source.split("\n") if line.strip()[:1] not in ("", "#")]
+
+
+def _find_answer(exercise: Exercise, answers: Answers) -> Answer | None:
+    checks = [c.number for c in answers.cells if exercise.id in _CHECK_CALL.findall(c.source) and c.is_code]
+    checked_at = max(checks, default=answers.cells[-1].number)
+    written = [
+        placed
+        for placed in answers.code
+        if exercise.name in placed.statement.binds and not placed.statement.is_stub
+        if placed.cell.is_code or placed.cell.tag == exercise.id or not placed.statement.error
+    ]
+    written = [placed for placed in written if placed.cell.is_code] or written
+    if not written:
+        return _answer_without_definition(exercise, answers, checked_at)
+
+    # The definition in force when the student last checked it, unless the answer cell comes later.
+    tagged = [placed for placed in written if placed.cell.tag == exercise.id]
+    sound = [placed for placed in written if not placed.statement.error]
+    checked = [placed for placed in sound if placed.cell.number <= checked_at]
+    chosen = max(tagged + checked or sound or written, key=lambda placed: placed.index)
+    cell, others = chosen.cell, {placed.cell.number for placed in written} - {chosen.cell.number}
+    if cell.tag == exercise.id and len({placed.cell.number for placed in tagged}) > 1:
+        times = "twice; the later" if len(others) == 1 else "several times; the last"
+        answers.notices.append(f"The cell for {exercise.id} appears {times} one was graded.")
+    elif others:
+        answers.notices.append(
+            f"{exercise.name} is defined in more than one cell; cell {cell.number} was graded."
+        )
+    elif not cell.is_code:
+        answers.notices.append(f"The cell for {exercise.id} is a text cell; it was run as code.")
+    elif cell.tag != exercise.id:
+        answers.notices.append(
+            f"The answer to {exercise.id} is not in a cell marked for it; "
+            f"it was found in cell {cell.number}."
+        )
+    if any(placed.cell is cell and placed.statement.is_prose for placed in answers.code):
+        answers.notices.append(f"Lines of plain text in cell {cell.number} were left out.")
+    return Answer(cell, chosen, max(checked_at, cell.number))
+
+
+def _answer_without_definition(exercise: Exercise, answers: Answers, last: int) -> Answer | None:
+    """An answer cell with code of another kind is still run, so that its fault can be named."""
+    own = [placed for placed in answers.code if placed.cell.tag == exercise.id]
+    if all(p.statement.is_stub for p in own) or any(exercise.name in p.statement.binds for p in own):
+        return None
+    return Answer(own[-1].cell, None, max(last, own[-1].cell.number))
+
+
+def _find_replies(exercise: Exercise, answers: Answers) -> None:
+    """Read `q1 = ...` lines as text, so that `q1 = b` and `q1 = 2x4x12` count too."""
+
+    def authority(cell: Cell) -> tuple[bool, bool, int]:
+        return cell.tag == exercise.id, cell.is_code, len(set(_REPLY.findall(cell.source))) > 1
+
+    for cell in sorted(answers.cells, key=authority):
+        for question, reply in _REPLY.findall(cell.source):
+            if question.lower() in exercise.questions and reply.strip() not in ("", "None"):
+                answers.replies[question.lower()] = reply.strip()[:200]

@@ -1,0 +1,163 @@
+"""From a cell's text to its top-level statements, and the names that each binds and reads."""
+
+import ast
+import re
+import symtable
+import textwrap
+import warnings
+from dataclasses import dataclass, replace
+from functools import lru_cache
+
+_DEFINITION = re.compile(r"^(?:class|def)\s+(\w+)", re.MULTILINE)
+_KEEPS_BODY = ("time", "timeit", "capture", "prun", "debug")  # cell magics whose body is Python
+_RUNS_CODE = re.compile(r"^([ \t]*(?:[\w, ]+= *)?)%(?:time|prun) +", re.MULTILINE)
+_MAGIC = re.compile(
+    r"^([ \t]*)(?:(?:[\w, ]+= *)?(?:%{1,2}[a-zA-Z]|![^=\n]).*|\?{1,2}[\w.]+|[\w.]+\?{1,2}"
+    r"|(?:pip|conda) install .*)$",
+    re.MULTILINE,
+)
+_CONTINUES = re.compile(r"[\s)\]}#]|$|(?:else|elif|except|finally)\b")
+_PROSE = re.compile(r"(?!def |class |import |from \S+ import )(?:.{0,200}?[A-Za-z,]+ ){4}|```|\$\$")
+_MAX_JOINED = 30  # pieces of a broken cell that one open bracket or string may span
+_MAX_PIECES = 300
+
+
+@dataclass(frozen=True)
+class Statement:
+    line: int
+    source: str
+    binds: frozenset[str] = frozenset()
+    reads: frozenset[str] = frozenset()
+    alters: frozenset[str] = frozenset()  # as in `table[k] = v` or `table.update(...)`
+    kind: str = "other"  # or "import", "definition", "assignment": these always bind their names
+    is_stub: bool = False
+    error: str = ""  # why it is not Python; `line` is then the faulty line
+    is_prose: bool = False
+
+
+@lru_cache(maxsize=1024)  # a class's notebooks share most of their cells
+def statements(cell: str) -> tuple[Statement, ...]:
+    """A cell's statements. In a cell that is not valid Python, the sound ones are still found."""
+    whole = _parse(cell, 1)
+    if whole and whole[0].error:
+        cell = _without_magics(cell)
+        whole = _parse(cell, 1)
+    return tuple(_salvage(cell) or whole if whole and whole[0].error else whole)
+
+
+def parses(cell: str) -> bool:
+    return not any(statement.error for statement in statements(cell))
+
+
+def _without_magics(cell: str) -> str:
+    """What IPython would run as Python, on the same line numbers."""
+    if magic := re.match(r"\s*%%(\w+)(.*)\n", cell):
+        body = cell[magic.end() :]
+        if magic[1] in ("writefile", "file") and magic[2].strip():
+            return f"__write_file__({magic[2].split()[-1]!r}, {body!r})"
+        if magic[1] not in _KEEPS_BODY:
+            return ""
+    cell = re.sub(r"^(?:>>>|\.\.\.) ", "", cell, flags=re.MULTILINE) if ">>> " in cell[:4] else cell
+    cell = _MAGIC.sub(r"\1pass", _RUNS_CODE.sub(r"\1", textwrap.dedent(cell)))
+    return cell.replace("\xa0", " ").replace("\u200b", "").replace("\ufeff", "")
+
+
+def _salvage(cell: str) -> list[Statement]:
+    lines = cell.split("\n")
+    starts = [
+        n
+        for n, line in enumerate(lines)
+        if n == 0 or not (_CONTINUES.match(line) or lines[n - 1].startswith("@"))
+    ] + [len(lines)]
+    if len(starts) > _MAX_PIECES:
+        return []
+    found: list[Statement] = []
+    first = 0
+    while first < len(starts) - 1:
+        for last in range(first + 1, min(first + _MAX_JOINED, len(starts))):
+            piece = _parse("\n".join(lines[starts[first] : starts[last]]), starts[first] + 1)
+            if not piece or not re.search("never closed|triple-quoted", piece[0].error):
+                break
+        if piece and piece[0].error:
+            last = first + 1
+            piece = _parse("\n".join(lines[starts[first] : starts[last]]), starts[first] + 1)
+        found += piece
+        first = last
+    # Where a text cell was merged into this one, its lines are not the student's syntax errors.
+    if any(s.error and _PROSE.match(s.source) for s in found):
+        return [replace(s, is_prose=True) if s.error and not s.binds else s for s in found]
+    return found
+
+
+def _parse(text: str, first_line: int) -> list[Statement]:
+    lines = text.split("\n")
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            groups: list[list[ast.stmt]] = []
+            for node in ast.parse(text).body:
+                if groups and groups[-1][-1].end_lineno == node.lineno:  # joined by a semicolon
+                    groups[-1].append(node)
+                else:
+                    groups.append([node])
+            return [_describe(group, lines, first_line) for group in groups]
+    except (SyntaxError, ValueError, RecursionError, MemoryError) as error:
+        at = min(getattr(error, "lineno", None) or 1, len(lines))
+        cause = f"{type(error).__name__}: {getattr(error, 'msg', 'too deeply nested')}"
+        cause += f"\n    {lines[at - 1].strip()[:200]}"
+        binds = frozenset(_DEFINITION.findall(text))
+        return [Statement(first_line + at - 1, text, binds, kind="definition", error=cause)]
+
+
+def _describe(nodes: list[ast.stmt], lines: list[str], first_line: int) -> Statement:
+    node = nodes[0]
+    start = min(part.lineno for part in (node, *getattr(node, "decorator_list", ())))
+    source = "\n".join(lines[start - 1 : nodes[-1].end_lineno])
+    table = symtable.symtable("\n" * (start - 1) + source, "cell", "exec")
+    binds = {s.get_name() for s in table.get_symbols() if s.is_assigned() or s.is_imported()}
+    alters: set[str] = set()
+    if isinstance(node, ast.FunctionDef | ast.ClassDef):
+        kind = "definition"
+    elif isinstance(node, ast.Import | ast.ImportFrom):
+        kind = "import"
+        binds |= {"*"} & {alias.name for alias in node.names}
+    else:
+        kind = "assignment" if isinstance(node, ast.Assign | ast.AnnAssign) else "other"
+        alters = {name for top in nodes for part in ast.walk(top) if (name := _altered(part))}
+    names = map(frozenset, (binds, _global_reads(table), alters))
+    return Statement(first_line + start - 1, source, *names, kind=kind, is_stub=_is_stub(node))  # type: ignore[misc]
+
+
+def _global_reads(table: symtable.SymbolTable) -> set[str]:
+    in_class = isinstance(table, symtable.Class)  # `eps = eps` in a class body reads the global
+    own = {
+        symbol.get_name()
+        for symbol in table.get_symbols()
+        if symbol.is_referenced() and (in_class or symbol.is_global())
+    }
+    return own.union(*map(_global_reads, table.get_children()))
+
+
+def _altered(node: ast.AST) -> str | None:
+    match node:
+        case ast.Attribute(ctx=ast.Store()) | ast.Subscript(ctx=ast.Store()):
+            target: ast.expr = node
+        case ast.Expr(value=ast.Call(func=ast.Attribute() as target)):
+            pass
+        case _:
+            return None
+    while isinstance(target, ast.Attribute | ast.Subscript):
+        target = target.value
+    return target.id if isinstance(target, ast.Name) else None
+
+
+def _is_stub(node: ast.stmt) -> bool:
+    """Whether a definition holds nothing but what it was handed out with."""
+    match node:
+        case ast.FunctionDef(body=body) | ast.ClassDef(body=body, bases=[] | [ast.Attribute(attr="Module")]):
+            return all(map(_is_stub, body))
+        case ast.Pass() | ast.Expr(value=ast.Constant()):
+            return True
+        case ast.Raise() | ast.Expr():
+            text = ast.unparse(node)
+            return text.startswith("raise NotImplementedError") or text == "super().__init__()"
+    return False

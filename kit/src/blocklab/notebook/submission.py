@@ -1,0 +1,107 @@
+"""Choosing the notebook to grade from the files that were handed in."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import PurePosixPath
+
+from blocklab import catalog
+from blocklab.catalog import Assignment
+from blocklab.notebook.answers import Answers, find_answers, markers
+from blocklab.notebook.files import MAX_FILES, Cell, Unreadable, read_cells
+
+__all__ = ["Submission", "Unreadable", "guess_assignment", "read_submission"]
+
+MAX_NOTEBOOKS = 20
+
+
+@dataclass(frozen=True)
+class Submission:
+    file: str
+    answers: Answers
+    notices: list[str]  # what was repaired
+
+    def untouched(self) -> list[str]:
+        exercises = self.answers.assignment.exercises
+        return [exercise.id for exercise in exercises if not self.answers.started(exercise)]
+
+
+def read_submission(assignment: Assignment, files: Mapping[str, bytes]) -> Submission:
+    """Of the notebooks for this assignment, the one with most answers. Raises Unreadable."""
+    readable, faults = [], []
+    for name in _notebook_names(files):
+        try:
+            readable.append(_read(assignment, name, files[name]))
+        except Unreadable as fault:
+            faults.append(str(fault))
+    if not readable:
+        raise Unreadable(" ".join(faults))
+    best = max(readable, key=lambda submission: _rank(submission, assignment))
+    if faults and len(best.untouched()) == len(assignment.exercises):
+        raise Unreadable(" ".join([*faults, f"{best.file} is untouched."]))  # the work is elsewhere
+    if len(readable) + len(faults) > 1:
+        chosen = [f"Several notebooks were handed in; {best.file} was graded.", *faults]
+    elif best.file != assignment.notebook:
+        chosen = [f"{best.file} was graded as {assignment.notebook}."]
+    else:
+        chosen = []
+    return Submission(best.file, best.answers, chosen + best.notices)
+
+
+def guess_assignment(cells: list[Cell]) -> Assignment | None:
+    """The assignment that a notebook's tags and check cells speak of most."""
+    seen = markers(cells)
+
+    def mentions(assignment: Assignment) -> int:
+        return sum(exercise.id in seen for exercise in assignment.exercises)
+
+    best = max(catalog.built_in().values(), key=mentions)
+    return best if mentions(best) else None
+
+
+def _notebook_names(files: Mapping[str, bytes]) -> list[str]:
+    if len(files) > MAX_FILES:
+        raise Unreadable(f"{len(files):,} files were handed in; the limit is {MAX_FILES}.")
+    names = [
+        name
+        for name in sorted(files)
+        if not any(part.startswith((".", "__")) for part in PurePosixPath(name).parts)
+        and name != "timestamp.txt"
+    ] or sorted(set(files) - {"timestamp.txt"} if len(files) == 1 else ())
+    if not names:
+        raise Unreadable("No notebook was handed in.")
+    notebooks = [name for name in names if ".ipynb" in name.lower()]
+    notebooks = notebooks or [name for name in names if b'"cells"' in files[name][:2000]] or names
+    if len(notebooks) > MAX_NOTEBOOKS:
+        raise Unreadable(f"{len(notebooks)} notebooks were handed in; the limit is {MAX_NOTEBOOKS}.")
+    return notebooks
+
+
+def _read(assignment: Assignment, name: str, content: bytes) -> Submission:
+    file = read_cells(name, content)
+    if not file.cells:
+        raise Unreadable(f"{name} has no cells.")
+    answers = find_answers(assignment, file.cells)
+    seen = markers(file.cells)
+    coding = [exercise for exercise in assignment.exercises if not exercise.questions]
+    if not any(exercise.id in seen for exercise in assignment.exercises):
+        other = guess_assignment(file.cells)
+        if other and not all(map(answers.started, coding)):
+            raise Unreadable(f"{name} is the notebook for {other.id}, not for {assignment.id}.")
+        if not answers.found:
+            raise Unreadable(f"{name} holds none of the exercises of {assignment.id}.")
+    if file.cut_short:
+        lost = [e.id for e in assignment.exercises if not (e.id in seen or answers.started(e))]
+        if lost:
+            raise Unreadable(f"{name} is cut short or damaged before the cell for {lost[0]}.")
+        file.notices.append(
+            f"{name} is cut short or damaged after cell {len(file.cells)}; "
+            "every exercise comes before that, and was graded."
+        )
+    return Submission(name, answers, file.notices + answers.notices)
+
+
+def _rank(submission: Submission, assignment: Assignment) -> tuple[int, bool, list[int], str]:
+    """Most answers, then the expected name, then the highest number, as in `norms (2).ipynb`."""
+    numbers = [int(digits) for digits in re.findall(r"\d{1,18}", submission.file)]
+    return -len(submission.untouched()), submission.file == assignment.notebook, numbers, submission.file
