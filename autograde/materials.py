@@ -77,6 +77,21 @@ class Materials:
         assignment = replace(assignment, exercises=exercises)
         return Lesson(assignment, path, notebook, points, worth, self._version(assignment, points))
 
+    def version(self, assignment_id: str) -> str:
+        """Changes when a grade could. For a plain assignment, that is with any of its files."""
+        if not self.is_plain(assignment_id):
+            return self.lesson(assignment_id).version
+        files = sorted(self.source_files(assignment_id).items())
+        hashes = [(name, hashlib.sha256(content).hexdigest()) for name, content in files]
+        return hashlib.sha256(repr(hashes).encode()).hexdigest()[:12]
+
+    def source_files(self, assignment_id: str) -> dict[str, bytes]:
+        """What is in an assignment's source folder, by relative path."""
+        folder = self.source / assignment_id
+        paths = [path.relative_to(folder) for path in folder.rglob("*") if path.is_file()]
+        litter = {".ipynb_checkpoints", "__pycache__"}
+        return {str(p): (folder / p).read_bytes() for p in paths if litter.isdisjoint(p.parts)}
+
     def file(self, kind: str, topic: str) -> Path:
         """A topic's file of one kind: "suite", "solutions" or "mistakes"."""
         name = f"test_{topic}.py" if kind == "suite" else f"{topic}.py"

@@ -37,6 +37,7 @@ class Result:
     responses: dict[str, str] = field(default_factory=dict)  # manual cell -> the student's text
     suite_version: str = ""
     sandboxed: bool = True
+    notebooks: dict[str, Any] = field(default_factory=dict)  # a plain assignment's, as they ran
 
     @property
     def score(self) -> float | None:
@@ -48,7 +49,7 @@ class Result:
     def public(self) -> dict[str, Any]:
         """The line that `blocklab grade --json` prints."""
         data = asdict(self)
-        del data["responses"]
+        del data["responses"], data["notebooks"]
         for exercise in data["exercises"].values():
             del exercise["source"]
         head = {key: data.pop(key) for key in ("file", "assignment", "status")}

@@ -8,7 +8,7 @@ import sys
 
 import typer
 
-from autograde.cli import author, grade
+from autograde.cli import author, course, grade
 from blocklab.errors import BlocklabError
 
 app = typer.Typer(
@@ -18,6 +18,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
+app.add_typer(course.app)
 app.add_typer(grade.app)
 app.add_typer(author.app)
 

@@ -1,0 +1,166 @@
+"""Taking attempts in, queueing them, and recording their results."""
+
+from dataclasses import replace
+from datetime import UTC, datetime
+from typing import Any
+
+from sqlalchemy import Connection, func, select
+
+from autograde.course import policy, rows, standings, store, students
+from autograde.course import tables as t
+from autograde.course.database import matching, storable, upsert
+from autograde.course.folder import Folder
+from autograde.course.outline import Outline
+from autograde.course.records import Attempt, Lane, Receipt, Refused, Terms
+from autograde.course.settings import Policy
+from autograde.result import Result
+from blocklab.notebook.submission import Unreadable, read_submission
+
+
+def submit(course: Folder, student: str, assignment: str, files: dict[str, bytes]) -> Receipt:
+    now = datetime.now(UTC)
+    outline, rules = standings.refresh(course, assignment)
+    files = store.checked(files)
+    with course.db.read() as db:
+        _require_allowed(db, student, assignment, rules)  # before anything is stored
+    untouched, problem = _look_over(outline, files)
+    checksum = course.store.put(files)
+    with course.db.write() as db:
+        earlier = _require_allowed(db, student, assignment, rules)
+        attempt = add(db, outline, rules, student, checksum, now, problem)
+        due = policy.due_for(rules, rows.extensions(db, assignment, student).get(student))
+    return Receipt(
+        attempt_id=attempt.id,
+        student=student,
+        assignment=assignment,
+        number=attempt.number,
+        time=attempt.time,
+        checksum=checksum,
+        untouched=untouched,
+        exercises=len(outline.points),
+        attempts_left=policy.attempts_left([*earlier, attempt], rules),
+        days_late=policy.days_late(attempt, due),
+        problem=attempt.problem,
+    )
+
+
+def _require_allowed(db: Connection, student: str, assignment: str, rules: Policy) -> list[Attempt]:
+    if not db.scalar(select(t.released).where(t.released.c.assignment == assignment)):
+        raise Refused(f"{assignment} has not been released.")
+    earlier = rows.attempts(db, assignment=assignment, student=student)
+    if policy.attempts_left(earlier, rules) == 0:
+        raise Refused(f"No attempts are left for {assignment}: the limit is {rules.attempts}.")
+    return earlier
+
+
+def _look_over(outline: Outline, files: dict[str, bytes]) -> tuple[list[str], str]:
+    """The untouched exercises, and why the files cannot be read if they cannot."""
+    if outline.assignment is None:
+        return [], ""
+    try:
+        return read_submission(outline.assignment, files).untouched(), ""
+    except Unreadable as error:
+        return [], str(error)
+
+
+def add(
+    db: Connection,
+    outline: Outline,
+    rules: Policy,
+    student: str,
+    checksum: str,
+    time: datetime | None,
+    problem: str = "",
+) -> Attempt:
+    """A new attempt, whose files are in the store. It is queued unless it has a problem."""
+    students.enrol(db, student)
+    own = matching(t.attempt, assignment=outline.id, student=student)
+    values = {
+        "id": (db.scalar(select(func.max(t.attempt.c.id))) or 0) + 1,
+        "student": student,
+        "assignment": outline.id,
+        "number": (db.scalar(select(func.max(t.attempt.c.number)).where(*own)) or 0) + 1,
+        "time": (time or datetime.now(UTC)).timestamp(),
+        "timed": time is not None,
+        "checksum": checksum,
+        "problem": storable(problem),
+        "lane": None if problem else Lane.NEW.value,
+    }
+    attempt = rows.as_attempt(db.execute(t.attempt.insert().returning(t.attempt), values).one())
+    standings.settle(db, outline, rules, student)
+    return attempt
+
+
+def terms(course: Folder, student: str, assignment: str) -> Terms:
+    rules = course.settings.policy_for(course.outline(assignment).id)
+    with course.db.read() as db:
+        attempts = rows.attempts(db, assignment=assignment, student=student)
+        due = policy.due_for(rules, rows.extensions(db, assignment, student).get(student))
+    return Terms(
+        due=due,
+        extended=due != rules.due,
+        attempts_used=sum(attempt.uses_attempt for attempt in attempts),
+        attempts_left=policy.attempts_left(attempts, rules),
+        counts=rules.counts,
+        late_penalty=rules.late_penalty,
+        feedback_open=rules.feedback == "immediate" or bool(due and datetime.now(UTC) > due),
+    )
+
+
+def _still_wanted(attempt: Attempt) -> list[Any]:
+    return [*matching(t.attempt, id=attempt.id, ticket=attempt.ticket), t.attempt.c.lane >= 0]
+
+
+def record(course: Folder, attempt: Attempt, result: Result) -> Attempt | None:
+    outline, rules = standings.refresh(course, attempt.assignment)
+    graded = result.status == "graded"
+    problem = "" if graded else storable(" ".join(result.notices)) or "It could not be graded."
+    values: dict[str, Any] = {"problem": problem, "our_fault": result.status == "grader_error"}
+    if graded:
+        values |= {"score": result.score, "sandboxed": result.sandboxed}
+    if result.status != "grader_error":
+        values["suite_version"] = result.suite_version
+    with course.db.write() as db:
+        update = t.attempt.update().where(*_still_wanted(attempt))
+        if not db.execute(update, {**values, "lane": None}).rowcount:
+            return None
+        if graded:  # so a regrade that fails leaves the earlier grade standing
+            _save_result(db, attempt.id, result, course.seed)
+        standings.settle(db, outline, rules, attempt.student, regraded=[attempt.id])
+    return replace(attempt, **values, lane=None)
+
+
+def _save_result(db: Connection, attempt_id: int, result: Result, seed: str) -> None:
+    upsert(db, t.result, {"attempt_id": attempt_id}, {"seed": seed, "json": result.to_json()})
+    db.execute(t.outcome.delete().where(t.outcome.c.attempt_id == attempt_id))
+    outcomes = [
+        {"attempt_id": attempt_id, "exercise": key, "status": e.status, "mistake": e.mistake}
+        for key, e in result.exercises.items()
+    ]
+    if outcomes:
+        db.execute(t.outcome.insert(), outcomes)
+
+
+def defer(course: Folder, attempt: Attempt) -> None:
+    """Move an attempt to the slow lane."""
+    with course.db.write() as db:
+        db.execute(t.attempt.update().where(*_still_wanted(attempt)), {"lane": Lane.SLOW.value})
+
+
+def requeue(course: Folder, assignment: str, student: str | None, *conditions: Any) -> int:
+    outline, rules = standings.refresh(course, assignment)
+    c = t.attempt.c
+    where = [*matching(t.attempt, assignment=assignment, student=student), *conditions]
+    where.append(c.checksum != "")  # a folder that could not be read left nothing to grade
+    values = {"lane": func.coalesce(c.lane, Lane.REGRADE.value), "ticket": c.ticket + 1}
+    with course.db.write() as db:
+        if count := db.execute(t.attempt.update().where(*where).values(values)).rowcount:
+            standings.settle(db, outline, rules, student)
+    return count
+
+
+def requeue_outdated(course: Folder, assignment: str, student: str | None) -> int:
+    c = t.attempt.c
+    version = course.materials.version(assignment)
+    outdated = (c.suite_version != version) & (c.suite_version != "")
+    return requeue(course, assignment, student, c.lane.is_(None), outdated | c.our_fault)

@@ -1,0 +1,50 @@
+"""One run of the grader over a course: take in, queue what is outdated, grade, publish."""
+
+from collections.abc import Callable
+from contextlib import closing
+from typing import NamedTuple
+
+from autograde.course.course import Course
+from autograde.course.records import Attempt, Move
+from autograde.course.runner import Runner
+from autograde.pool import LocalPool, Pool, default_size
+
+
+class Batch(NamedTuple):
+    graded: int
+    moves: list[Move]
+
+
+def open_pool(course: Course, size: int, *, sandbox: bool = True, warm: bool = False) -> Pool:
+    """The workers that grade this course. The caller closes them."""
+    return LocalPool(course.root, size, sandbox=sandbox, warm=warm)
+
+
+def grade_batch(
+    course: Course,
+    assignment: str | None = None,
+    student: str | None = None,
+    *,
+    jobs: int | None = None,
+    sandbox: bool = True,
+    progress: Callable[[int, int], object] = lambda done, total: None,
+) -> Batch:
+    """With nothing to grade, no worker is started."""
+    course.take_in(assignment, student)
+    course.regrade_outdated(assignment, student)
+    total = sum(student in (None, attempt.student) for attempt in course.queue(assignment))
+    if not total:
+        course.publish(assignment, student)
+        return Batch(0, [])
+    done = graded = 0
+
+    def advance(attempt: Attempt) -> None:
+        nonlocal done, graded
+        done, graded = done + 1, graded + (not attempt.problem)
+        progress(done, max(done, total))
+
+    progress(0, total)
+    with closing(open_pool(course, min(jobs or default_size(), total), sandbox=sandbox)) as pool:
+        runner = Runner(course, pool, assignment, student, advance)
+        runner.drain()
+    return Batch(graded, runner.moves)

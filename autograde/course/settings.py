@@ -1,0 +1,174 @@
+"""course.toml, read as any editor saves it and checked key by key."""
+
+import codecs
+import difflib
+import re
+import tomllib
+from datetime import UTC, date, datetime, time, timedelta
+from pathlib import Path
+from typing import Annotated, Any, Literal
+from zoneinfo import ZoneInfo
+
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, field_validator
+
+from blocklab.errors import BlocklabError
+
+FILE = "course.toml"
+FORMAT = 1  # of course.toml, the database's tables and attempts/
+END_OF_DAY = time(23, 59, 59)
+
+
+def parse_time(value: object) -> datetime:
+    """A date and time, or a date alone, which means the end of that day. May have no zone."""
+    try:
+        if isinstance(value, str):
+            text = value.strip()
+            value = date.fromisoformat(text) if len(text) <= 10 else datetime.fromisoformat(text)
+    except ValueError:
+        pass
+    if not isinstance(value, date) or not 1970 < value.year < 3000:
+        raise ValueError(f"{str(value)!r} is not a date like 2027-01-31 or 2027-01-31 17:00:00")
+    return value if isinstance(value, datetime) else datetime.combine(value, END_OF_DAY)
+
+
+class Table(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True, strict=True, allow_inf_nan=False)
+
+
+class Policy(Table):
+    due: Annotated[datetime | None, BeforeValidator(parse_time)] = None
+    attempts: int = Field(0, ge=0)  # 0 for no limit
+    counts: Literal["best", "last"] = "last"
+    late_penalty: float = Field(0, ge=0, le=100)
+    feedback: Literal["immediate", "after_deadline"] = "immediate"
+
+
+class DatabaseSettings(Table):
+    url: str = ""
+
+
+class DaskSettings(Table):
+    scheduler: str = ""
+    tls_ca: str = ""  # paths, relative to the course folder
+    tls_cert: str = ""
+    tls_key: str = ""
+
+
+class HubSettings(Table):
+    memory_limit_mb: int = Field(2048, gt=0)
+    idle_timeout_minutes: float = Field(60, gt=0)
+    upload_limit_mb: float = Field(50, gt=0)
+    uploads_per_minute: int = Field(10, gt=0)
+
+
+class Settings(Table):
+    format: int = FORMAT
+    timezone: str = "UTC"
+    policy: Policy = Policy()
+    assignments: dict[str, Policy] = {}
+    database: DatabaseSettings = DatabaseSettings()
+    dask: DaskSettings = DaskSettings()
+    hub: HubSettings = HubSettings()
+
+    @field_validator("timezone")
+    @classmethod
+    def _known_zone(cls, name: str) -> str:
+        try:
+            ZoneInfo(name)
+        except (KeyError, ValueError, OSError):
+            raise ValueError(f"{name!r} is not a time zone like 'Europe/Paris'") from None
+        return name
+
+    @property
+    def zone(self) -> ZoneInfo:
+        return ZoneInfo(self.timezone)
+
+    def in_utc(self, moment: datetime) -> datetime:
+        """A time with no zone is taken to be in the course's."""
+        return moment.replace(tzinfo=moment.tzinfo or self.zone).astimezone(UTC)
+
+    def local(self, moment: datetime) -> str:
+        return f"{moment.astimezone(self.zone):%Y-%m-%d %H:%M %Z}"
+
+    def later(self, moment: datetime, days: float) -> datetime:
+        """The same time on the course's clocks, also across a change to or from summer time."""
+        return self.in_utc(moment.astimezone(self.zone) + timedelta(days=days))
+
+    def policy_for(self, assignment: str) -> Policy:
+        """The course's policy with the assignment's own keys on top, and its due time in UTC."""
+        own = self.assignments.get(assignment, Policy()).model_dump(exclude_unset=True)
+        if due := own.get("due", self.policy.due):
+            own["due"] = self.in_utc(due)
+        return self.policy.model_copy(update=own)
+
+    def database_url(self, root: Path) -> str:
+        url = self.database.url or "sqlite:///gradebook.db"
+        if url.startswith("sqlite:///"):
+            return f"sqlite:///{root / url.removeprefix('sqlite:///')}"
+        return re.sub(r"^postgres(ql)?://", "postgresql+psycopg://", url)
+
+
+def require_format(found: object, what: str) -> None:
+    if isinstance(found, int) and found > FORMAT:
+        raise BlocklabError(
+            f"{what} has format {found}, and this blocklab reads up to {FORMAT}. Upgrade blocklab."
+        )
+
+
+def read_settings(root: Path) -> Settings:
+    try:
+        text = _decode((root / FILE).read_bytes())
+    except (FileNotFoundError, NotADirectoryError):
+        raise BlocklabError(
+            f"{root} is not a course: it has no {FILE}. Make one with `blocklab init DIR`."
+        ) from None
+    try:
+        data = tomllib.loads(text)
+        require_format(data.get("format"), FILE)
+        return Settings.model_validate(data)
+    except tomllib.TOMLDecodeError as error:
+        raise BlocklabError(f"{FILE}: {_explain_syntax(error, text)}") from None
+    except ValidationError as error:
+        raise BlocklabError(f"{FILE}: {_explain_value(error.errors()[0])}") from None
+
+
+def _decode(data: bytes) -> str:
+    if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+        text = data.decode("utf-16", "replace")
+    else:
+        try:
+            text = data.decode("utf-8-sig")
+        except UnicodeDecodeError:
+            text = data.decode("cp1252", "replace")
+    return re.sub(r"\r\n?", "\n", text)
+
+
+def _explain_syntax(error: tomllib.TOMLDecodeError, text: str) -> str:
+    where = re.search(r"at line (\d+)", str(error))
+    line = text.split("\n")[int(where[1]) - 1] if where else text.rstrip().split("\n")[-1]
+    if re.match(r"\s*url\b", line):
+        line = "url = ..."  # it may hold a password
+    hint = ""
+    if re.search("[“”‘’]", line):
+        hint = ' Use straight quotes (").'
+    elif "\\" in line:
+        hint = " Write a path with / or in 'single quotes'."
+    elif re.match(r"\s*due\b", line):
+        hint = " Write a date like 2027-01-31 or 2027-01-31 17:00:00."
+    return f"cannot read `{line.strip()[:80]}`: {error}.{hint}"
+
+
+def _explain_value(error: Any) -> str:
+    key = ".".join(str(part) for part in error["loc"])
+    if error["type"] == "extra_forbidden":
+        tables = (Settings, Policy, DatabaseSettings, DaskSettings, HubSettings)
+        known = [name for table in tables for name in table.model_fields]
+        if (name := error["loc"][-1]) in known:
+            return f"{key} is under the wrong [heading]."
+        close = difflib.get_close_matches(name.lower(), known, n=1)
+        return f"there is no setting called {key}." + (f" Is it {close[0]}?" if close else "")
+    if error["type"] == "value_error":
+        return f"{key}: {error['ctx']['error']}."
+    if error["type"] in ("model_type", "dict_type"):
+        return f"{key} should be a [{key}] heading with settings under it."
+    return f"{key} {error['msg'].removeprefix('Input ')}, not {error['input']!r}."
