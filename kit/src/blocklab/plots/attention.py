@@ -29,7 +29,7 @@ def lookup(attention: Attention) -> None:
     for name, (x, y) in zip([*names, "query"], [*k.tolist(), *q.tolist()], strict=True):
         colour = ORANGE if name == "query" else BLUE
         keys.arrow(0, 0, x, y, width=0.03, head_width=0.15, length_includes_head=True, color=colour)
-        keys.text(x * 1.12, y * 1.12 + 0.05, name, ha="center", va="center")
+        keys.text(x * 1.18, y * 1.18, name, ha="center", va="center")
     bars.bar_label(bars.bar(list(names), weights[0], color=BLUE), fmt="%.2f")
     bars.set(title="Your weights", ylim=(0, 1))
     values.fill(*v.T, color=BLUE, alpha=0.08)
@@ -68,7 +68,8 @@ def scores_and_weights(attention: Attention) -> None:
 def scaling(attention: Attention) -> None:
     """How much of the weight one key takes as the width grows, with and without the scale."""
     widths = [1, 4, 16, 64, 256, 1024]
-    scaled, unscaled = [], []
+    scaled: list[float] = []
+    unscaled: list[float] = []
     for d in widths:
         q, k, v = torch.randn(32, 16, d), torch.randn(32, 16, d), torch.randn(32, 16, 1)
         for curve, factor in ((scaled, 1), (unscaled, math.sqrt(d))):
@@ -94,12 +95,12 @@ def heads(multi_head_attention: Maker) -> None:
     # A token is its one-hot position, once per head, so a head's output spells out its weights.
     x = torch.eye(length).repeat(1, 3)[None]
     previous, first, nothing = torch.zeros(3, length, length)
-    previous[range(length - 1), range(1, length)] = 15
-    first[0] = 15
+    previous[range(length - 1), range(1, length)] = 9
+    first[0] = 9
     layer = multi_head_attention(3 * length, 3, bias=False)
-    layer.q_proj.weight.copy_(torch.block_diag(previous, first, nothing))
-    for projection in (layer.k_proj, layer.v_proj, layer.out_proj):
-        nn.init.eye_(projection.weight)
+    layer.get_parameter("q_proj.weight").copy_(torch.block_diag(previous, first, nothing))
+    for projection in ("k_proj", "v_proj", "out_proj"):
+        nn.init.eye_(layer.get_parameter(f"{projection}.weight"))
 
     _, axes = plt.subplots(2, 1, figsize=(9, 4.8))
     habits = ["head 0: the token before", "head 1: the first token", "head 2: everything so far"]

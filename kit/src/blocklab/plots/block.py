@@ -169,9 +169,9 @@ def parameters(build_block: Maker) -> None:
 @torch.no_grad()
 def depth(stack: Maker, build_block: Maker) -> None:
     """The size of the stream after more and more untrained blocks."""
-    depths = (1, 2, 4, 8, 12, 16, 24, 36, 48)
-    x, mask = torch.randn(2, 8, 24), standins.causal_mask(8)
-    pre, post = ([build_block(24, 3, first) for _ in range(48)] for first in (True, False))
+    depths = (1, 4, 8, 12, 18, 24)
+    x, mask = torch.randn(2, 8, 64), standins.causal_mask(8)
+    pre, post = ([build_block(64, 4, first) for _ in range(24)] for first in (True, False))
 
     def sizes(blocks: list[nn.Module], final_norm: nn.Module | None = None) -> list[float]:
         # Every depth begins with the same blocks, so that a curve follows one stream.
@@ -181,10 +181,10 @@ def depth(stack: Maker, build_block: Maker) -> None:
     _, ax = plt.subplots(figsize=(7.5, 3.2))
     ax.plot(depths, sizes(pre), "o-", label="pre-norm")
     ax.plot(depths, sizes(post), "s-", markersize=8, label="post-norm")
-    ax.plot(depths, sizes(pre, nn.LayerNorm(24)), ".--", color=BLUE, label="pre-norm + final norm")
+    ax.plot(depths, sizes(pre, nn.LayerNorm(64)), ".--", color=BLUE, label="pre-norm + final norm")
     ax.set(title="The output of your Stack", xlabel="blocks", ylabel="size of a token")
     ax.set(xticks=depths, ylim=(0, None))
-    ax.legend()
+    ax.legend(loc="lower right")
 
 
 def _uneven_tokens() -> Tensor:

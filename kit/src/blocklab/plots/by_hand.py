@@ -99,7 +99,8 @@ def sweep(post_norm_block: Maker) -> None:
     wakes_at = thresholds(post_norm_block)
 
     figure = plt.figure(figsize=(9, 6.4))
-    above, below = figure.subfigures(2, 1, height_ratios=(9, 8))
+    rows = figure.add_gridspec(2, 1, height_ratios=(9, 8))
+    above, below = figure.add_subfigure(rows[0]), figure.add_subfigure(rows[1])
     _draw_stages(above, post_norm_block)
     panels = (
         ("units, after ReLU", "The units' activations", "unit"),

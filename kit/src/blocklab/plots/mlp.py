@@ -67,7 +67,7 @@ def expand_and_contract(mlp: Maker) -> None:
     widths = [table.shape[1] + 1 for table in tables.values()]
     _, axes = plt.subplots(1, len(tables), figsize=(9, 2), width_ratios=widths)
     for ax, (title, table) in zip(axes, tables.items(), strict=True):
-        grid(ax, table, title, limit=table.abs().max().item())
+        grid(ax, table, title, limit=3)
         ax.set_xlabel(f"{table.shape[1]} wide")
     axes[0].set(ylabel="token", yticks=range(5))
 
@@ -77,11 +77,11 @@ def expand_and_contract(mlp: Maker) -> None:
 def memory(mlp: nn.Module, probes: dict[str, list[float]]) -> None:
     """What the units of a ReLU MLP hold, and what each probe recalls from them."""
     x = torch.tensor(list(probes.values()))
-    up, down = mlp.get_submodule("up"), mlp.get_submodule("down")
-    units = [f"unit {n}" for n in range(len(up.get_parameter("weight")))]
+    up, down = mlp.get_parameter("up.weight"), mlp.get_parameter("down.weight")
+    units = [f"unit {n}" for n in range(len(up))]
     panels = {
-        "Keys: rows of up.weight": (up.get_parameter("weight"), units),
-        "Values: columns of down.weight": (down.get_parameter("weight").T, units),
+        "Keys: rows of up.weight": (up, units),
+        "Values: columns of down.weight": (down.T, units),
         "Tokens": (x, list(probes)),
         "Your MLP's output": (mlp(x.clone()), list(probes)),
     }
@@ -103,9 +103,9 @@ def gates(gated_mlp: Maker, gelu: Activation, silu: Activation) -> None:
     responses = {"A plain ReLU unit": x[..., 0].relu()}
     for name, activation in (("GLU", torch.sigmoid), ("GEGLU", gelu), ("SwiGLU", silu)):
         layer = gated_mlp(2, 1, activation)
-        layer.gate.weight.copy_(torch.tensor([[1.0, 0.0]]))
-        layer.up.weight.copy_(torch.tensor([[0.0, 1.0]]))
-        layer.down.weight.fill_(1)
+        layer.get_parameter("gate.weight").copy_(torch.tensor([[1.0, 0.0]]))
+        layer.get_parameter("up.weight").copy_(torch.tensor([[0.0, 1.0]]))
+        layer.get_parameter("down.weight").fill_(1)
         responses[f"Your {name}"] = layer(x.clone())[..., 0]
 
     figure, axes = plt.subplots(1, 4, figsize=(9, 2.6), sharey=True)
