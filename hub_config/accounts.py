@@ -9,14 +9,18 @@ from collections.abc import Iterable, Iterator
 from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from datetime import date
+from itertools import count
 from pathlib import Path
-from typing import Protocol
+from typing import TYPE_CHECKING, Protocol
 
 from argon2 import PasswordHasher
 from argon2.exceptions import VerifyMismatchError
 
 from blocklab.errors import BlocklabError
 from hub_config import state_folder
+
+if TYPE_CHECKING:
+    from autograde.course import Course, Student
 
 MIN_PASSWORD_LENGTH = 10
 FORMAT = 1
@@ -26,11 +30,6 @@ FORMAT = 1
 SLOW_HASH = PasswordHasher(time_cost=2, memory_cost=19 * 1024, parallelism=1)
 QUICK_HASH = PasswordHasher(time_cost=1, memory_cost=64, parallelism=1)
 LETTERS = "abcdefghjkmnpqrstuvwxyz"  # no i, l or o, which are misread on paper
-
-
-class HasRoot(Protocol):
-    @property
-    def root(self) -> Path: ...
 
 
 class Member(Protocol):
@@ -52,6 +51,15 @@ class Member(Protocol):
 class Account:
     name: str
     role: str  # "student" or "instructor"
+
+
+@dataclass(frozen=True)
+class Newcomer:
+    id: str
+    role: str
+    first_name: str = ""
+    last_name: str = ""
+    email: str = ""
 
 
 class Accounts:
@@ -88,6 +96,17 @@ class Accounts:
                     rows.append([person.id, password, person.role, name, person.email])
             # Before the commit, so that no account exists whose password nobody has.
             return self._write_sheet(rows) if rows else None
+
+    def add_first(self, students: Iterable["Student"]) -> Path | None:
+        """Make a hub usable: an instructor if there is none, and on the first start the class."""
+        accounts = self.all()
+        people = [Newcomer(s.id, "student", s.first_name, s.last_name, s.email) for s in students]
+        first = []
+        if not any(account.role == "instructor" for account in accounts):
+            taken = {a.name.lower() for a in accounts} | {p.id.lower() for p in people}
+            names = (f"instructor{n if n > 1 else ''}" for n in count(1))
+            first.append(Newcomer(next(name for name in names if name not in taken), "instructor"))
+        return self.add(first if accounts else first + people)
 
     def reset_password(self, name: str) -> str:
         password = _random_password()
@@ -135,9 +154,14 @@ class Accounts:
             raise BlocklabError(f"Cannot use {self.path}: {error}.") from None
 
 
-def add_accounts(course: Path | HasRoot, people: Iterable[Member]) -> Path | None:
+def add_accounts(course: "Course", people: Iterable[Member]) -> Path | None:
     """Give each new person a random password. Returns the sheet to hand out, if anyone was new."""
-    return Accounts(course if isinstance(course, Path) else course.root).add(people)
+    return Accounts(course.root).add(people)
+
+
+def read_sheet(path: Path) -> list[dict[str, str]]:
+    with path.open(newline="", encoding="utf-8-sig") as sheet:
+        return list(csv.DictReader(sheet))
 
 
 def _random_password() -> str:

@@ -1,0 +1,23 @@
+"""The hub's grading process: works through the course's queue until the hub stops it."""
+
+import sys
+from contextlib import closing, suppress
+
+from tornado.log import enable_pretty_logging
+
+from autograde.course import Course
+from autograde.course.batch import open_pool
+from autograde.course.runner import Runner
+from autograde.pool import default_size
+
+
+def grade_for_ever(course: Course) -> None:
+    # At least two, so that one student's endless loop never holds up the rest.
+    with closing(open_pool(course, max(2, default_size()), warm=True)) as pool:
+        Runner(course, pool).serve()
+
+
+if __name__ == "__main__":
+    enable_pretty_logging()
+    with suppress(KeyboardInterrupt):  # how the hub stops it; the queue keeps what is unfinished
+        grade_for_ever(Course.open(sys.argv[1]))

@@ -1,0 +1,13 @@
+c = get_config()  # noqa: F821
+
+c.ServerApp.jpserver_extensions = {
+    "hub_config.formgrader": True,  # in place of the next one
+    "nbgrader.server_extensions.formgrader": False,
+    "nbgrader.server_extensions.assignment_list": False,
+    "nbgrader.server_extensions.course_list": False,
+    "jupyter_lsp": False,
+    "notebook": False,
+}
+c.ServerApp.allow_root = True
+# Lab shows Formgrader in a frame, which JupyterHub forbids by default.
+c.ServerApp.tornado_settings = {"headers": {"Content-Security-Policy": "frame-ancestors 'self'"}}

@@ -1,0 +1,10 @@
+c = get_config()  # noqa: F821
+
+c.ServerApp.jpserver_extensions = {
+    "blocklab.exchange.assignment_list": True,  # in place of the next one
+    "nbgrader.server_extensions.assignment_list": False,
+    "nbgrader.server_extensions.course_list": False,
+    "nbgrader.server_extensions.formgrader": False,
+    "jupyter_lsp": False,
+    "notebook": False,
+}

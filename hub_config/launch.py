@@ -1,0 +1,96 @@
+"""Runs the hub in this process until it is told to stop."""
+
+import logging
+import os
+import socket
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from filelock import FileLock, Timeout
+from jupyterhub.app import JupyterHub
+from tornado.ioloop import PeriodicCallback
+
+from autograde.course import Course
+from autograde.sandbox import bubblewrap
+from blocklab.errors import BlocklabError
+from hub_config import state_folder
+from hub_config.config import configure
+from hub_config.spawner import SandboxSpawner
+
+
+class CourseHub(JupyterHub):
+    on_ready: Callable[[str], None]
+    raise_config_file_errors = True  # or a slip there would silently turn off, say, TLS
+
+    async def start(self) -> None:
+        await super().start()
+        PeriodicCallback(SandboxSpawner.enforce_memory_limits, 2000).start()
+        self.on_ready(self.public_url or self.bind_url)
+
+
+class FirstError(logging.Filter):
+    """Remembers why the hub could not start."""
+
+    cause = ""
+
+    def filter(self, record: logging.LogRecord) -> bool:
+        if not self.cause and record.levelno >= logging.ERROR:
+            error = record.exc_info[1] if record.exc_info else None
+            self.cause = " ".join((repr(error) if error else record.getMessage()).split())
+        return True
+
+
+def serve(course: Course, ip: str, port: int, on_ready: Callable[[str], None]) -> None:
+    """Calls `on_ready` with the address once people can log in."""
+    state = state_folder(course.root)
+    log = state / "hub.log"
+    bubblewrap.require()
+    with _only_hub(state):
+        _require_free(ip, port)
+        hub = CourseHub.instance(config=configure(course, ip, port))
+        hub.on_ready = on_ready
+        failure = FirstError()
+        hub.log.addFilter(failure)
+        try:
+            with _errors_to(log):
+                CourseHub.launch_instance([])
+        except SystemExit as stopped:
+            if stopped.code:
+                raise BlocklabError(f"The hub stopped: {failure.cause}. See {log}.") from None
+
+
+@contextmanager
+def _only_hub(state: Path) -> Iterator[None]:
+    try:
+        lock = FileLock(state / "lock").acquire(blocking=False)
+    except Timeout:
+        raise BlocklabError(f"A hub is already serving {state.parent}.") from None
+    with lock:
+        yield
+
+
+def _require_free(ip: str, port: int) -> None:
+    try:
+        family = socket.AF_INET6 if ":" in ip else socket.AF_INET
+        socket.create_server((ip, port), family=family).close()
+    except OSError as error:
+        cause = os.strerror(error.errno) if error.errno and error.errno > 0 else "unknown address"
+        raise BlocklabError(
+            f"Cannot listen on {ip} port {port}: {cause}. Choose another --port or --ip."
+        ) from None
+
+
+@contextmanager
+def _errors_to(log: Path) -> Iterator[None]:
+    """Send standard error, which the proxy and the services inherit, to the log."""
+    terminal = os.dup(2)
+    with log.open("ab") as file:
+        os.dup2(file.fileno(), 2)
+    try:
+        yield
+    finally:
+        sys.stderr.flush()
+        os.dup2(terminal, 2)
+        os.close(terminal)

@@ -1,0 +1,65 @@
+"""Started by the hub, which passes the address and the service's token in the environment."""
+
+import asyncio
+import os
+import secrets
+import signal
+import sys
+from pathlib import Path
+from urllib.parse import urlparse
+
+from jupyterhub.log import log_request
+from jupyterhub.services.auth import HubOAuthCallbackHandler
+from tornado import web
+from tornado.log import enable_pretty_logging
+
+from autograde.course import Course
+from hub_config.rate import RateLimit
+from hub_config.service import api, downloads, instructor, student
+from hub_config.service.base import PREFIX, NotFound
+
+NAME = "([^/]+)"
+ROUTES = {
+    "": student.Start,
+    "grades": student.Grades,
+    r"attempts/(\d{1,9})": student.Feedback,
+    "laptop.zip": downloads.Laptop,
+    "class": instructor.Overview,
+    f"class/{NAME}": instructor.AssignmentPage,
+    f"students/{NAME}": instructor.StudentPage,
+    "export/(csv|canvas|moodle)": downloads.Export,
+    "api/limits": api.Limits,
+    "api/assignments": api.Assignments,
+    "api/attempts": api.Attempts,
+    f"api/assignments/{NAME}": api.Fetch,
+    f"api/assignments/{NAME}/attempts": api.Submit,
+    f"api/assignments/{NAME}/feedback": api.Feedback,
+    f"api/assignments/{NAME}/release": api.Release,
+    "oauth_callback": HubOAuthCallbackHandler,
+}
+MAX_FORM_BYTES = 20 * 2**20  # room for a Moodle worksheet; a submission has its own limit
+
+
+async def serve(course: Course) -> None:
+    application = web.Application(
+        [(PREFIX + path, handler) for path, handler in ROUTES.items()],
+        course=course,
+        uploads=RateLimit(course.settings.hub.uploads_per_minute, seconds=60),
+        cookie_secret=secrets.token_bytes(32),
+        default_handler_class=NotFound,
+        log_function=log_request,  # leaves secrets out of the log
+        static_path=Path(__file__).parent / "static",
+        static_url_prefix=f"{PREFIX}static/",
+    )
+    address = urlparse(os.environ["JUPYTERHUB_SERVICE_URL"])
+    application.listen(
+        address.port or 0, address.hostname, xheaders=True, max_body_size=MAX_FORM_BYTES
+    )
+    stopped = asyncio.Event()
+    asyncio.get_running_loop().add_signal_handler(signal.SIGINT, stopped.set)
+    await stopped.wait()
+
+
+if __name__ == "__main__":
+    enable_pretty_logging()
+    asyncio.run(serve(Course.open(sys.argv[1])))

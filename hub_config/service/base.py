@@ -1,0 +1,157 @@
+"""What every handler shares: who is asking, what they may do, and how a refusal looks."""
+
+import asyncio
+import os
+from http import HTTPStatus
+from typing import Any
+from urllib.parse import quote
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+from jupyterhub.services.auth import HubOAuthenticated
+from tornado import web
+
+from autograde.course import Course, Refused, StorageError
+from blocklab.errors import BlocklabError
+from hub_config import INSTRUCTORS
+
+PREFIX = os.environ.get("JUPYTERHUB_SERVICE_PREFIX", "/")
+CONTENT_POLICY = (
+    "default-src 'none'; style-src 'self' 'unsafe-inline'; script-src 'self'; img-src 'self' data:;"
+    " base-uri 'none'; frame-ancestors 'none'"
+)
+
+
+class Problem(BlocklabError):
+    """A refusal with its own HTTP status."""
+
+    def __init__(self, status: int, message: str) -> None:
+        super().__init__(message)
+        self.status = status
+
+
+def url(*parts: object) -> str:
+    return PREFIX + "/".join(quote(str(part), safe="") for part in parts)
+
+
+def points(value: float | None) -> str:
+    return "–" if value is None else f"{round(value, 2):g}"
+
+
+TEMPLATES = Environment(
+    loader=PackageLoader(__package__),
+    autoescape=True,
+    undefined=StrictUndefined,
+    trim_blocks=True,
+    lstrip_blocks=True,
+)
+TEMPLATES.globals["url"] = url
+TEMPLATES.filters["points"] = points
+
+
+class Handler(HubOAuthenticated, web.RequestHandler):  # type: ignore[misc]
+    """Lets in only people whom the hub names. The course is slow, so call it in a thread."""
+
+    instructors_only = False
+    person: dict[str, Any] | None = None
+
+    @property
+    def course(self) -> Course:
+        return self.settings["course"]
+
+    @property
+    def name(self) -> str:
+        assert self.person
+        return self.person["name"]
+
+    @property
+    def is_instructor(self) -> bool:
+        return bool(self.person and INSTRUCTORS in self.person.get("groups", ()))
+
+    def set_default_headers(self) -> None:
+        self.set_header("Content-Security-Policy", CONTENT_POLICY)
+        # A student's server shares our origin, and must not read a window that it opens.
+        self.set_header("Cross-Origin-Opener-Policy", "noopener-allow-popups")
+        self.set_header("X-Content-Type-Options", "nosniff")
+        self.set_header("Cache-Control", "no-store")
+
+    async def prepare(self) -> None:
+        # The hub's client does not accept a cookie on a POST that lacks the form's XSRF token.
+        await self.hub_auth.get_user(self, sync=False)
+        if not self.current_user or self.current_user["kind"] != "user":
+            self.ask_to_log_in()
+            return
+        self.person = self.current_user
+        if self.instructors_only and not self.is_instructor:
+            raise Problem(403, "Only instructors can do this.")
+
+    def get_current_user(self) -> dict[str, Any] | None:
+        model = self._cached_hub_user  # from `prepare`; the stock method would block on a thread
+        allowed = model and self.hub_auth.check_scopes(self.hub_scopes, model)
+        return model if allowed else None
+
+    def ask_to_log_in(self) -> None:
+        raise Problem(403, "The hub does not know who you are. Log in again.")
+
+    def require_released(self, assignment: str) -> None:
+        if assignment not in self.course.released():
+            raise Problem(404, f"There is no released assignment called {assignment!r}.")
+
+    def log_exception(self, typ: Any, value: BaseException | None, tb: Any) -> None:
+        if not isinstance(value, BlocklabError) or isinstance(value, StorageError):
+            super().log_exception(typ, value, tb)
+
+    def send_error(self, status_code: int = 500, **kwargs: Any) -> None:
+        match kwargs.get("exc_info", [None] * 2)[1]:
+            case Problem() as error:
+                status_code, message = error.status, str(error)
+            case BlocklabError() as error:
+                statuses = {Refused: 403, StorageError: 503}
+                status_code, message = statuses.get(type(error), 400), str(error)
+            case _ if status_code == 500:
+                message = "Something went wrong on our side. The hub's log has the details."
+            case _:
+                message = f"{HTTPStatus(status_code).phrase}."
+        super().send_error(status_code, message=message)
+
+
+class Page(Handler):
+    def ask_to_log_in(self) -> None:
+        if self.request.method != "GET" or self._cached_hub_user:
+            raise Problem(403, "This request was not accepted. Reload the page and try again.")
+        self.redirect(self.get_login_url())
+
+    async def show(self, template: str, **values: Any) -> None:
+        notice = self.get_signed_cookie("notice", max_age_days=1)
+        if notice:
+            self.clear_cookie("notice", path=PREFIX)
+        values |= self._surroundings(notice.decode() if notice else "")
+        await self.finish(await asyncio.to_thread(TEMPLATES.get_template(template).render, values))
+
+    def done(self, notice: str) -> None:
+        """After a form: back to its page, so that reloading does not send it again."""
+        self.set_signed_cookie("notice", notice, expires_days=None, path=PREFIX, httponly=True)
+        self.redirect(self.request.path, status=303)
+
+    def write_error(self, status_code: int, **kwargs: Any) -> None:
+        values = {"title": HTTPStatus(status_code).phrase, "message": kwargs["message"]}
+        self.finish(TEMPLATES.get_template("error.html").render(values | self._surroundings("")))
+
+    def _surroundings(self, notice: str) -> dict[str, Any]:
+        return {
+            "course": self.course.root.name,
+            "local": self.course.settings.local,
+            "zone": self.course.settings.timezone,
+            "me": self.name if self.person else "",
+            "is_instructor": self.is_instructor,
+            "hub": self.hub_auth.hub_host + self.hub_auth.hub_prefix,
+            "static": self.static_url,
+            "xsrf": self.xsrf_token.decode() if self.person else "",
+            "notice": notice,
+        }
+
+
+class NotFound(Page):
+    async def prepare(self) -> None:
+        await super().prepare()
+        if self.person:
+            raise Problem(404, "There is no such page.")

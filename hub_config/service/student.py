@@ -1,0 +1,40 @@
+"""The pages that every student has."""
+
+import asyncio
+
+from blocklab.errors import BlocklabError
+from hub_config.service.base import Page, Problem, url
+from hub_config.service.standing import Standing, standing
+
+
+class Start(Page):
+    def get(self) -> None:
+        self.redirect(url("class" if self.is_instructor else "grades"))
+
+
+class Grades(Page):
+    async def get(self) -> None:
+        await self.show("grades.html", standings=await asyncio.to_thread(self.standings))
+
+    def standings(self) -> list[Standing]:
+        submitted = {attempt.assignment for attempt in self.course.attempts(self.name)}
+        shown = sorted({*self.course.released(), *submitted})
+        return [standing(self.course, self.name, assignment) for assignment in shown]
+
+
+class Feedback(Page):
+    async def get(self, attempt_id: str) -> None:
+        self.write(await asyncio.to_thread(self.page, int(attempt_id)))
+
+    def page(self, attempt_id: int) -> str:
+        try:
+            attempt = self.course.attempt(attempt_id)
+        except BlocklabError:
+            attempt = None
+        if attempt is None or not (self.is_instructor or attempt.student == self.name):
+            raise Problem(404, "You have no such attempt.")
+        if not self.is_instructor:
+            own = standing(self.course, self.name, attempt.assignment)
+            if not own.has_feedback(attempt):
+                raise Problem(403, own.remark(attempt))
+        return self.course.feedback(attempt)

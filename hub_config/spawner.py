@@ -1,0 +1,164 @@
+"""Starts each person's JupyterLab: a student's in the sandbox, an instructor's in the course."""
+
+import asyncio
+import os
+import shutil
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+from typing import Any, ClassVar
+from urllib.parse import quote
+
+from jupyterhub.spawner import Spawner
+from jupyterhub.utils import random_port
+from traitlets import Unicode, default
+
+from autograde.sandbox import bubblewrap
+from hub_config import INSTRUCTORS, memory, state_folder
+
+LAB = Path(__file__).parent / "lab"
+# The kernel ends these with the hub, even after `kill -9`, so that none is in a restart's way.
+DIE_WITH_HUB = ["setpriv", "--pdeathsig", "KILL", "--"]
+HOME = "/home/student"
+MODELS = "/models"
+MAX_PROCESSES = 1024  # threads count too
+
+
+def is_instructor(user: Any) -> bool:
+    return bool(user) and any(group.name == INSTRUCTORS for group in user.groups)
+
+
+class SandboxSpawner(Spawner):
+    """Keeps no state across a restart, since no server outlives the hub."""
+
+    course = Unicode(help="The course folder.").tag(config=True)
+
+    limited: ClassVar[dict[int, "SandboxSpawner"]] = {}  # students' servers, by pid
+    process: subprocess.Popen[bytes] | None = None
+    sockets: tempfile.TemporaryDirectory[str] | None = None
+
+    @default("cmd")
+    def _this_python(self) -> list[str]:
+        # -P keeps a file in the home, say random.py, from standing in for a module of the server's.
+        return [sys.executable, "-P", "-m", "jupyterhub.singleuser"]
+
+    async def start(self) -> tuple[str, int]:
+        self.ip, self.port = "127.0.0.1", random_port()
+        if is_instructor(self.user):
+            self.process = self._start_instructor()
+        else:
+            self.process = self._start_student()
+            if self.mem_limit:
+                self.limited[self.process.pid] = self
+        return self.ip, self.port
+
+    async def poll(self) -> int | None:
+        status = self.process.poll() if self.process else 0
+        if status is not None and self.process:
+            self.limited.pop(self.process.pid, None)
+            self.process = None
+            if self.sockets:
+                self.sockets.cleanup()
+        return status
+
+    async def stop(self, now: bool = False) -> None:
+        for end in (subprocess.Popen.terminate, subprocess.Popen.kill):
+            if self.process:
+                end(self.process)
+                await self.wait_for_death(timeout=5)
+
+    @classmethod
+    async def enforce_memory_limits(cls) -> None:
+        if servers := dict(cls.limited):
+            limits = {pid: server.mem_limit for pid, server in servers.items()}
+            for pid in await asyncio.to_thread(memory.enforce, limits):
+                server = servers[pid]
+                server.log.warning("%s ran out of memory; a process was ended", server.user.name)
+
+    def _start_student(self) -> subprocess.Popen[bytes]:
+        course = Path(self.course)
+        readable = {LAB / part: f"/etc/blocklab/{part}" for part in ("student", "common")}
+        env = {
+            **self.get_env(),
+            **bubblewrap.ONE_THREAD,
+            **_lab_environment(HOME, "/tmp/jupyter", list(readable.values())),
+        }
+        if (course / "models").is_dir():
+            readable[course / "models"] = MODELS
+            env |= {"HF_HUB_CACHE": MODELS, "HF_HUB_OFFLINE": "1"}
+        # One greedy array then raises an error in the notebook, and the kernel lives on.
+        limits = ["--core=0", *([f"--data={self.mem_limit}"] if self.mem_limit else [])]
+        # Under root all students have one uid; a user namespace each counts their processes apart.
+        prefix = ["unshare", "--map-current-user", "--"] if os.geteuid() == 0 else []
+        bwrap, *args = bubblewrap.command(
+            [*prefix, "prlimit", f"--nproc={MAX_PROCESSES}", *limits, "--", *self.cmd, *self.args],
+            hide=[course],
+            readable=readable,
+            writable={self._home(student=True): HOME},
+            env=env,
+            network=True,
+            cwd=HOME,
+        )
+        # The options hold the student's token, which on a command line would show in `ps`.
+        end = args.index("--")
+        with tempfile.TemporaryFile() as options:
+            options.write(b"".join(os.fsencode(arg) + b"\0" for arg in args[:end]))
+            options.seek(0)
+            argv = [bwrap, "--die-with-parent", "--args", str(options.fileno()), *args[end:]]
+            return self._run(argv, env={}, pass_fds=[options.fileno()])
+
+    def _start_instructor(self) -> subprocess.Popen[bytes]:
+        """Not sandboxed: Formgrader needs the course, and starts the grader's own sandbox."""
+        self.sockets = tempfile.TemporaryDirectory(prefix="blocklab-")
+        # Formgrader takes its grader from the configuration path, not from the course folder.
+        config = [str(LAB / "instructor"), str(LAB / "common"), self.course]
+        env = {
+            **os.environ,
+            **self.get_env(),
+            **_lab_environment(str(self._home(student=False)), self.sockets.name, config),
+            "PATH": f"{Path(sys.executable).parent}:{os.environ.get('PATH', os.defpath)}",
+        }
+        return self._run([*DIE_WITH_HUB, *self.cmd, *self.args], env=env, cwd=self.course)
+
+    def _run(self, argv: list[str], **options: Any) -> subprocess.Popen[bytes]:
+        # A log each, since a server can read back whatever file it writes to.
+        logs = state_folder(Path(self.course)) / "logs"
+        logs.mkdir(exist_ok=True)
+        with (logs / f"{self._folder_name}.log").open("wb") as log:
+            return subprocess.Popen(
+                argv,
+                stdin=subprocess.DEVNULL,
+                stdout=log,
+                stderr=log,
+                start_new_session=True,
+                **options,
+            )
+
+    def _home(self, student: bool) -> Path:
+        home = state_folder(Path(self.course)) / "homes" / self._folder_name
+        if not home.exists():
+            home.mkdir(mode=0o700, parents=True)
+            if student:  # Lab then opens on the Assignment List
+                workspaces = home / ".jupyter" / "lab" / "workspaces"
+                workspaces.mkdir(parents=True)
+                for layout in (LAB / "student").glob("*.jupyterlab-workspace"):
+                    shutil.copyfile(layout, workspaces / layout.name)
+        # Also mends a home that was restored from a backup, or made by an ordinary user's hub.
+        if student and os.geteuid() == 0 and home.stat().st_uid != bubblewrap.NOBODY:
+            owner = f"{bubblewrap.NOBODY}:{bubblewrap.NOBODY}"
+            subprocess.run(["chown", "-RhP", owner, str(home)], check=True)
+        return home
+
+    @property
+    def _folder_name(self) -> str:
+        return quote(self.user.name, safe="@")
+
+
+def _lab_environment(home: str, sockets: str, config: list[str]) -> dict[str, str]:
+    return {
+        "HOME": home,
+        "SHELL": "/bin/bash",
+        "JUPYTER_RUNTIME_DIR": sockets,  # short: a socket's path has room for 107 characters
+        "JUPYTER_CONFIG_PATH": ":".join(config),
+    }

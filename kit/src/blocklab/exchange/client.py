@@ -1,0 +1,79 @@
+"""Requests to the course service, and the files that they carry. Needs no nbgrader."""
+
+import base64
+import json
+import os
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+from urllib.error import HTTPError
+from urllib.parse import quote
+from urllib.request import ProxyHandler, Request, build_opener
+
+from blocklab.errors import BlocklabError
+
+FEEDBACK = "feedback"  # the folder, within an assignment's, that feedback is fetched to
+
+
+def call(method: str, *path: str, body: Any = None) -> Any:
+    """The service learns who is asking from the hub's token, and from nothing else."""
+    try:
+        service, token = os.environ["BLOCKLAB_SERVICE_URL"], os.environ["JUPYTERHUB_API_TOKEN"]
+    except KeyError as error:
+        raise BlocklabError(f"This works only on the course's hub: {error} is not set.") from None
+    request = Request(
+        "/".join([service.rstrip("/"), "api", *(quote(part, safe="") for part in path)]),
+        data=None if body is None else json.dumps(body).encode(),
+        headers={"Authorization": f"token {token}", "Content-Type": "application/json"},
+        method=method,
+    )
+    try:
+        # A web proxy named in the environment is for the internet, and must not see the token.
+        with build_opener(ProxyHandler({})).open(request, timeout=60) as response:
+            return json.load(response)
+    except HTTPError as error:
+        with error:
+            if error.headers.get_content_type() == "application/json":
+                raise BlocklabError(json.load(error)["message"]) from None
+        cause = str(error)
+    except OSError as error:
+        cause = str(error)
+    raise BlocklabError(f"The course service did not answer ({cause}). Try again in a moment.")
+
+
+def encode(files: Mapping[str, bytes]) -> dict[str, str]:
+    return {name: base64.b64encode(content).decode() for name, content in files.items()}
+
+
+def decode(files: Mapping[str, str]) -> dict[str, bytes]:
+    return {name: base64.b64decode(content, validate=True) for name, content in files.items()}
+
+
+def read_folder(folder: Path, max_bytes: int, max_files: int) -> dict[str, bytes]:
+    """What there is to hand in: everything but fetched feedback, caches and hidden files."""
+    if not folder.is_dir():
+        raise BlocklabError(f"There is no folder called {folder.name}. Fetch the assignment first.")
+    files: dict[str, bytes] = {}
+    room = max_bytes
+    waiting = [folder]
+    for path in waiting:
+        name = path.relative_to(folder).as_posix() if path != folder else folder.name
+        if path.is_symlink() or not (path.is_dir() or path.is_file()):
+            raise BlocklabError(f"{name} is a link or a special file. Remove it and submit again.")
+        if path.is_dir():
+            waiting += sorted(child for child in path.iterdir() if _is_work(child, folder))
+            continue
+        room -= path.stat().st_size
+        if room < 0:
+            raise BlocklabError(
+                f"With {name}, the folder holds more than the limit of {max_bytes / 1e6:.0f} MB. "
+                "Clear the notebook's outputs or move large files out, and submit again."
+            )
+        if len(files) == max_files:
+            raise BlocklabError(f"The folder holds more than the limit of {max_files} files.")
+        files[name] = path.read_bytes()
+    return files
+
+
+def _is_work(path: Path, folder: Path) -> bool:
+    return not path.name.startswith((".", "__pycache__")) and path != folder / FEEDBACK

@@ -1,0 +1,131 @@
+"""nbgrader's exchange, over the course service in place of a shared folder."""
+
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from nbgrader.exchange import abc
+
+from blocklab.errors import BlocklabError
+from blocklab.exchange.client import FEEDBACK, call, decode, encode, read_folder
+
+RECEIPT_FILE = "receipt.txt"
+VERSION_FILE = ".version"  # of the feedback beside it
+
+
+class Exchange(abc.Exchange):
+    def start(self) -> Any:
+        try:
+            return self.run()
+        except (BlocklabError, OSError) as error:
+            self.log.error("%s", error)
+            raise abc.ExchangeError(str(error)) from None
+
+    def run(self) -> Any:
+        raise NotImplementedError
+
+    @property
+    def assignment(self) -> str:
+        return self.coursedir.assignment_id
+
+    def folder(self, assignment: str) -> Path:
+        return Path(self.assignment_dir, assignment).absolute()
+
+    def feedback_folder(self, assignment: str, attempt: int) -> Path:
+        return self.folder(assignment) / FEEDBACK / f"attempt-{attempt}"
+
+
+class List(Exchange, abc.ExchangeList):
+    def run(self) -> list[dict[str, Any]]:
+        if self.remove:  # Formgrader's button to withdraw an assignment
+            call("DELETE", "assignments", self.assignment, "release")
+            return []
+        if self.cached or self.inbound:
+            course = call("GET", "attempts")
+            rows = [self._submitted(*entry) for entry in course["attempts"].items()]
+        else:
+            course = call("GET", "assignments")
+            rows = [self._released(assignment) for assignment in course["assignments"]]
+        for row in rows:
+            self.log.info("%s: %s", row["assignment_id"], row["status"])
+        return [{"course_id": course["course"], **row} for row in rows]
+
+    def _released(self, assignment: str) -> dict[str, Any]:
+        folder = self.folder(assignment)
+        notebooks = sorted(folder.glob("*.ipynb"))
+        return {
+            "assignment_id": assignment,
+            # With its notebook deleted, an assignment can be fetched afresh.
+            "status": "fetched" if notebooks else "released",
+            "path": str(folder),
+            "notebooks": [{"notebook_id": path.stem, "path": str(path)} for path in notebooks],
+        }
+
+    def _submitted(self, assignment: str, attempts: list[dict[str, Any]]) -> dict[str, Any]:
+        submissions = []
+        for attempt in attempts:
+            folder = self.feedback_folder(assignment, attempt["number"])
+            fetched = _read(folder / VERSION_FILE)
+            receipt = _read(folder / RECEIPT_FILE) or attempt["headline"]
+            submissions.append(
+                {
+                    "timestamp": f"{receipt} {attempt['remark']}",  # the one text that is shown
+                    "has_exchange_feedback": attempt["feedback"] is not None,
+                    "has_local_feedback": fetched is not None,
+                    "feedback_updated": attempt["feedback"] not in (None, fetched),
+                    "local_feedback_path": str(folder) if fetched else None,
+                }
+            )
+        return {"assignment_id": assignment, "status": "submitted", "submissions": submissions}
+
+
+class FetchAssignment(Exchange, abc.ExchangeFetchAssignment):
+    def run(self) -> None:
+        for name, content in decode(call("GET", "assignments", self.assignment)["files"]).items():
+            path = self.folder(self.assignment) / name
+            if not path.exists():  # never over a student's work
+                path.parent.mkdir(parents=True, exist_ok=True)
+                path.write_bytes(content)
+        self.log.info("Fetched %s", self.assignment)
+
+
+class Submit(Exchange, abc.ExchangeSubmit):
+    def run(self) -> None:
+        files = read_folder(self.folder(self.assignment), **call("GET", "limits"))
+        body = {"files": encode(files)}
+        answer = call("POST", "assignments", self.assignment, "attempts", body=body)
+        self.log.info("Submitted %s: %s", self.assignment, answer["receipt"])
+        with suppress(OSError):  # the submission stands even if the home is full
+            folder = self.feedback_folder(self.assignment, answer["number"])
+            folder.mkdir(parents=True, exist_ok=True)
+            (folder / RECEIPT_FILE).write_text(answer["receipt"] + "\n", "utf-8")
+
+
+class FetchFeedback(Exchange, abc.ExchangeFetchFeedback):
+    def run(self) -> None:
+        for page in call("GET", "assignments", self.assignment, "feedback")["pages"]:
+            folder = self.feedback_folder(self.assignment, page["number"])
+            folder.mkdir(parents=True, exist_ok=True)
+            (folder / "feedback.html").write_text(page["html"], "utf-8")
+            (folder / VERSION_FILE).write_text(page["version"])
+            self.log.info("Fetched the feedback on attempt %s", page["number"])
+
+
+class ReleaseAssignment(Exchange, abc.ExchangeReleaseAssignment):
+    def run(self) -> None:
+        call("PUT", "assignments", self.assignment, "release", body={})
+        self.log.info("Students can now fetch %s.", self.assignment)
+
+
+class Collect(Exchange, abc.ExchangeCollect):
+    def run(self) -> None:
+        self.log.info("There is nothing to collect: each submission is stored as it arrives.")
+
+
+class ReleaseFeedback(Exchange, abc.ExchangeReleaseFeedback):
+    def run(self) -> None:
+        self.log.info("Students see their feedback, with your marks, when course.toml allows it.")
+
+
+def _read(path: Path) -> str | None:
+    return path.read_text("utf-8", "replace").strip() if path.is_file() else None
