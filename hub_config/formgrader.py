@@ -20,7 +20,7 @@ NO_MATHJAX = "<script>MathJax = {Hub: {Startup: {signal: {Interest: f => f('End'
 
 
 class MarkingPage(HTMLExporter):
-    def markdown2html(self, source: str) -> str:  # type: ignore[override]
+    def markdown2html(self, source: str) -> str:
         return str(MarkdownWithMath(renderer=IPythonRenderer(escape=True)).render(source))
 
     def from_notebook_node(self, nb: NotebookNode, resources: Any = None, **kw: Any) -> Any:
@@ -50,4 +50,5 @@ def _make_inert(cell: NotebookNode) -> None:
 def _load_jupyter_server_extension(server: Any) -> None:
     formgrader.load_jupyter_server_extension(server)
     settings = server.web_app.settings
-    settings["nbgrader_exporter"] = MarkingPage(config=settings["nbgrader_exporter"].config)
+    config = settings["nbgrader_exporter"].config
+    settings["nbgrader_exporter"] = MarkingPage(config=config)  # type: ignore[no-untyped-call]

@@ -48,7 +48,7 @@ TEMPLATES.globals["url"] = url
 TEMPLATES.filters["points"] = points
 
 
-class Handler(HubOAuthenticated, web.RequestHandler):  # type: ignore[misc]
+class Handler(HubOAuthenticated, web.RequestHandler):
     """Lets in only people whom the hub names. The course is slow, so call it in a thread."""
 
     instructors_only = False

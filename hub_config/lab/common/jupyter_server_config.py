@@ -1,4 +1,4 @@
-c = get_config()  # noqa: F821
+c = get_config()  # type: ignore[name-defined]  # noqa: F821
 
 # Everyone shares the host's loopback, where a kernel's ports would be open to classmates.
 c.KernelManager.transport = "ipc"

@@ -1,6 +1,6 @@
 import os
 
-c = get_config()  # noqa: F821
+c = get_config()  # type: ignore[name-defined]  # noqa: F821
 
 c.ExchangeFactory.exchange = "blocklab.exchange.plugin.Exchange"
 c.ExchangeFactory.list = "blocklab.exchange.plugin.List"

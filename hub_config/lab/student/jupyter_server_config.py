@@ -1,4 +1,4 @@
-c = get_config()  # noqa: F821
+c = get_config()  # type: ignore[name-defined]  # noqa: F821
 
 c.ServerApp.jpserver_extensions = {
     "blocklab.exchange.assignment_list": True,  # in place of the next one
