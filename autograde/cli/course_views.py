@@ -53,9 +53,9 @@ def _table(title: str, header: Sequence[str], rows: Sequence[Sequence[Cell]]) ->
 def _styled(cell: Cell) -> tuple[str, str]:
     """Students choose some of this text, so it may not steer the terminal."""
     text, style = (cell, "") if isinstance(cell, str) else cell
-    return text if text.isprintable() else "".join(
-        c if c.isprintable() else " " for c in text
-    ), style
+    if not text.isprintable():
+        text = "".join(c if c.isprintable() else " " for c in text)
+    return text, style
 
 
 def _points(value: float | None) -> str:

@@ -22,6 +22,9 @@ from blocklab.notebook.files import MAX_FILE_BYTES, MAX_FILES
 
 UNREAD = "unread"  # what a folder holds when its files could not be stored
 MAX_FOLDER_BYTES = 2 * MAX_FILE_BYTES
+# nbgrader stamps a zone's abbreviation; these are the clear ones that zoneinfo does not know.
+HOURS_AHEAD = {"CEST": 2, "EEST": 3, "EDT": -4, "CDT": -5, "MDT": -6, "PDT": -7, "PST": -8}
+ZONES = {name: f"Etc/GMT{-hours:+}" for name, hours in HOURS_AHEAD.items()}
 LITTER = {".git", ".ipynb_checkpoints", ".pytest_cache", ".venv", "__MACOSX", "__pycache__"}
 
 
@@ -145,7 +148,7 @@ def _parse_timestamp(text: str) -> datetime:
     named = re.fullmatch(r"(.*\d) ([A-Za-z][\w/+-]*)", text)
     try:
         time = datetime.fromisoformat(named[1] if named else text)
-        zone = time.tzinfo or (ZoneInfo(named[2]) if named else UTC)
+        zone = time.tzinfo or (ZoneInfo(ZONES.get(named[2], named[2])) if named else UTC)
         return time.replace(tzinfo=zone).astimezone(UTC)
     except (ValueError, KeyError, OSError, OverflowError):
         raise BlocklabError(

@@ -16,6 +16,7 @@ from blocklab.errors import BlocklabError
 FILE = "course.toml"
 FORMAT = 1  # of course.toml, the database's tables and attempts/
 END_OF_DAY = time(23, 59, 59)
+NO_SECONDS = re.compile(r"= *\d{4}-\d\d-\d\d[ T]\d\d:\d\d(?!:)")  # which TOML 1.0 insists on
 
 
 def parse_time(value: object) -> datetime:
@@ -37,9 +38,9 @@ class Table(BaseModel):
 
 class Policy(Table):
     due: Annotated[datetime | None, BeforeValidator(parse_time)] = None
-    attempts: int = Field(0, ge=0)  # 0 for no limit
+    attempts: int = Field(default=0, ge=0)  # 0 for no limit
     counts: Literal["best", "last"] = "last"
-    late_penalty: float = Field(0, ge=0, le=100)
+    late_penalty: float = Field(default=0, ge=0, le=100)
     feedback: Literal["immediate", "after_deadline"] = "immediate"
 
 
@@ -55,10 +56,10 @@ class DaskSettings(Table):
 
 
 class HubSettings(Table):
-    memory_limit_mb: int = Field(2048, gt=0)
-    idle_timeout_minutes: float = Field(60, gt=0)
-    upload_limit_mb: float = Field(50, gt=0)
-    uploads_per_minute: int = Field(10, gt=0)
+    memory_limit_mb: int = Field(default=2048, gt=0)
+    idle_timeout_minutes: float = Field(default=60, gt=0)
+    upload_limit_mb: float = Field(default=50, gt=0)
+    uploads_per_minute: int = Field(default=10, gt=0)
 
 
 class Settings(Table):
@@ -123,7 +124,7 @@ def read_settings(root: Path) -> Settings:
             f"{root} is not a course: it has no {FILE}. Make one with `blocklab init DIR`."
         ) from None
     try:
-        data = tomllib.loads(text)
+        data = tomllib.loads(NO_SECONDS.sub(r"\g<0>:00", text))
         require_format(data.get("format"), FILE)
         return Settings.model_validate(data)
     except tomllib.TOMLDecodeError as error:
