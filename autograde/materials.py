@@ -13,7 +13,7 @@ from typing import Any
 
 import solutions
 from blocklab import catalog
-from blocklab.catalog import Assignment
+from blocklab.catalog import Assignment, Exercise
 from blocklab.errors import BlocklabError
 
 PACKAGE = Path(__file__).parent
@@ -92,12 +92,24 @@ class Materials:
         litter = {".ipynb_checkpoints", "__pycache__"}
         return {str(p): (folder / p).read_bytes() for p in paths if litter.isdisjoint(p.parts)}
 
+    def lessons(self) -> list[Lesson]:
+        return [self.lesson(name) for name in self.assignments() if not self.is_plain(name)]
+
+    def exercise(self, exercise_id: str) -> Exercise:
+        for lesson in self.lessons():
+            if exercise_id in lesson.points:
+                return lesson.assignment.exercise(exercise_id)
+        raise BlocklabError(f"There is no exercise called {exercise_id!r}.")
+
     def file(self, kind: str, topic: str) -> Path:
         """A topic's file of one kind: "suite", "solutions" or "mistakes"."""
         name = f"test_{topic}.py" if kind == "suite" else f"{topic}.py"
         if self.course and (own := self.course / kind / name).exists():
             return own
         return INSTALLED[kind] / name
+
+    def has_own(self, topic: str) -> bool:
+        return any(self.file(kind, topic).parent != folder for kind, folder in INSTALLED.items())
 
     def keys_file(self, topic: str) -> Path:
         """The keys to a topic's questions, which belong to the hidden suite."""

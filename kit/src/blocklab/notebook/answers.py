@@ -108,7 +108,11 @@ def _code_lines(cell: Cell) -> list[str]:
 
 
 def _find_answer(exercise: Exercise, answers: Answers) -> Answer | None:
-    checks = [c.number for c in answers.cells if exercise.id in _CHECK_CALL.findall(c.source) and c.is_code]
+    checks = [
+        c.number
+        for c in answers.cells
+        if exercise.id in _CHECK_CALL.findall(c.source) and c.is_code
+    ]
     checked_at = max(checks, default=answers.cells[-1].number)
     written = [
         placed
@@ -148,7 +152,9 @@ def _find_answer(exercise: Exercise, answers: Answers) -> Answer | None:
 def _answer_without_definition(exercise: Exercise, answers: Answers, last: int) -> Answer | None:
     """An answer cell with code of another kind is still run, so that its fault can be named."""
     own = [placed for placed in answers.code if placed.cell.tag == exercise.id]
-    if all(p.statement.is_stub for p in own) or any(exercise.name in p.statement.binds for p in own):
+    if all(p.statement.is_stub for p in own) or any(
+        exercise.name in p.statement.binds for p in own
+    ):
         return None
     return Answer(own[-1].cell, None, max(last, own[-1].cell.number))
 

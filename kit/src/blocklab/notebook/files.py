@@ -90,7 +90,9 @@ def _decode(name: str, content: bytes) -> tuple[str, list[str]]:
     if not (text := text.strip("\ufeff\x00\x1a \t\r\n")):
         raise Unreadable(f"{name} is empty.")
     saved_as = "UTF-8 with a byte-order mark" if encoding == "utf-8-sig" else encoding.upper()
-    return text, [] if encoding == "utf-8" else [f"{name} was saved as {saved_as}; it was converted."]
+    return text, [] if encoding == "utf-8" else [
+        f"{name} was saved as {saved_as}; it was converted."
+    ]
 
 
 def _check_structure(name: str, text: str) -> None:

@@ -78,7 +78,9 @@ def judge_answer(
 def reply_program(answers: Answers, exercise: Exercise, question: str) -> Program | None:
     """The code behind a reply that is computed, such as `q1 = 4 * 512**2`."""
     typed = answers.replies[question]
-    found = [p for p in answers.code if question in p.statement.binds and typed in p.statement.source]
+    found = [
+        p for p in answers.code if question in p.statement.binds and typed in p.statement.source
+    ]
     if not found:
         return None
     reply = Answer(found[-1].cell, found[-1], found[-1].cell.number)
@@ -126,7 +128,11 @@ class _Selection:
                 for name in placed.statement.reads - _LESSON_NAMES - placed.statement.binds:
                     stack += self._sources(name, placed)
                 for name in placed.statement.reads & placed.statement.binds:
-                    stack += self._sources(name, placed) if placed.statement.kind != "definition" else self._shadowed(name, placed)
+                    stack += (
+                        self._sources(name, placed)
+                        if placed.statement.kind != "definition"
+                        else self._shadowed(name, placed)
+                    )
 
     def _shadowed(self, name: str, reader: Placed) -> list[Placed]:
         """For `class A(A)`: the definition above that this one extends."""
@@ -148,7 +154,10 @@ class _Selection:
             wrapped = [p for p in local if p.index < definition.index and not p.statement.is_stub]
             return [definition, *amended, *wrapped]
         if name in _PRELUDE_NAMES or hasattr(builtins, name):
-            return local or [p for p in writers if p.statement.kind == "import" and self._in_time(p)][-1:]
+            return (
+                local
+                or [p for p in writers if p.statement.kind == "import" and self._in_time(p)][-1:]
+            )
         if not writers:
             return self.writers.get("*", [])
         return self._ordinary(name, writers, reader)
@@ -185,7 +194,9 @@ def _runs_as_written(placed: Placed, answer: Answer, exercise: Exercise) -> bool
     return above and not is_lesson and not is_rival
 
 
-def _program(answers: Answers, exercise: Exercise, needed: set[Placed], rest: set[Placed]) -> Program:
+def _program(
+    answers: Answers, exercise: Exercise, needed: set[Placed], rest: set[Placed]
+) -> Program:
     titles = {answer.cell.number: f"your {id} cell" for id, answer in answers.found.items()}
     steps = tuple(
         Step(
@@ -206,4 +217,6 @@ def _is_leftover(placed: Placed, exercise: Exercise, has_definition: bool) -> bo
     """Text, a stub or a demonstration that was merged into the answer cell."""
     statement = placed.statement
     is_stub = statement.is_stub and exercise.name in statement.binds
-    return is_stub or (statement.is_prose and has_definition) or bool(statement.reads & _LESSON_NAMES)
+    return (
+        is_stub or (statement.is_prose and has_definition) or bool(statement.reads & _LESSON_NAMES)
+    )

@@ -153,7 +153,10 @@ def _altered(node: ast.AST) -> str | None:
 def _is_stub(node: ast.stmt) -> bool:
     """Whether a definition holds nothing but what it was handed out with."""
     match node:
-        case ast.FunctionDef(body=body) | ast.ClassDef(body=body, bases=[] | [ast.Attribute(attr="Module")]):
+        case (
+            ast.FunctionDef(body=body)
+            | ast.ClassDef(body=body, bases=[] | [ast.Attribute(attr="Module")])
+        ):
             return all(map(_is_stub, body))
         case ast.Pass() | ast.Expr(value=ast.Constant()):
             return True

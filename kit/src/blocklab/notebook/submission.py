@@ -73,7 +73,9 @@ def _notebook_names(files: Mapping[str, bytes]) -> list[str]:
     notebooks = [name for name in names if ".ipynb" in name.lower()]
     notebooks = notebooks or [name for name in names if b'"cells"' in files[name][:2000]] or names
     if len(notebooks) > MAX_NOTEBOOKS:
-        raise Unreadable(f"{len(notebooks)} notebooks were handed in; the limit is {MAX_NOTEBOOKS}.")
+        raise Unreadable(
+            f"{len(notebooks)} notebooks were handed in; the limit is {MAX_NOTEBOOKS}."
+        )
     return notebooks
 
 
@@ -104,4 +106,9 @@ def _read(assignment: Assignment, name: str, content: bytes) -> Submission:
 def _rank(submission: Submission, assignment: Assignment) -> tuple[int, bool, list[int], str]:
     """Most answers, then the expected name, then the highest number, as in `norms (2).ipynb`."""
     numbers = [int(digits) for digits in re.findall(r"\d{1,18}", submission.file)]
-    return -len(submission.untouched()), submission.file == assignment.notebook, numbers, submission.file
+    return (
+        -len(submission.untouched()),
+        submission.file == assignment.notebook,
+        numbers,
+        submission.file,
+    )

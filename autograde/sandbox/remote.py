@@ -1,0 +1,162 @@
+"""An answer in the sandbox, seen from outside. Nothing that it sends is trusted."""
+
+import signal
+import socket
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import fields, is_dataclass
+from typing import Any
+
+import torch
+from pydantic import TypeAdapter, ValidationError
+from torch import Tensor
+
+from autograde.sandbox.forks import START_SECONDS, WarmProcess
+from autograde.sandbox.inside import wire
+from blocklab.notebook.programs import Program
+from blocklab.observation import Observation, Stopped
+from blocklab.trials import Oracle, Trial
+
+MAX_ORACLE_ELEMENTS = 20_000
+_OBSERVATION = TypeAdapter(Observation)
+
+
+@contextmanager
+def sandboxed(warm: WarmProcess, program: Program, cpu_seconds: int) -> Iterator["RemoteSubject"]:
+    """Run the program in a fresh child. Raises Stopped if the answer fails to load, or dies."""
+    subject = RemoteSubject(warm, cpu_seconds)
+    try:
+        subject.load(program)
+        yield subject
+    finally:
+        subject.close()
+
+
+class RemoteSubject:
+    def __init__(self, warm: WarmProcess, cpu_seconds: int) -> None:
+        self.notices: list[str] = []
+        self._warm = warm
+        self._cpu_seconds = cpu_seconds
+        self._patience = 2.0 * cpu_seconds  # spent only while waiting for the answer
+        self._oracles: list[Oracle] = []
+        self._rules: tuple[str, ...] = ()
+        self._ended: tuple[int, float] | None = None
+        self._channel: socket.socket = warm.fork(cpu_seconds)
+
+    def load(self, program: Program) -> None:
+        try:  # until this arrives, no code of the student's has run
+            wire.receive(self._channel, time.monotonic() + START_SECONDS)
+        except (EOFError, TimeoutError):
+            raise self._warm.fault() from None
+        self._rules = (*program.banned, f"the stand-in {program.name}")
+        match self._exchange(program):
+            case ["loaded", list(notices)]:
+                self.notices = [str(notice)[:200] for notice in notices[:3]]
+            case ["stopped", ["error" | "missing" as status, str(message)]]:
+                raise Stopped(status, message[:1000])
+            case _:
+                raise self._garbled()
+
+    def observe(self, trial: Trial) -> Observation:
+        match self._exchange(trial):
+            case ["seen", dict(content)]:
+                try:
+                    seen = _OBSERVATION.validate_python(content)
+                except ValidationError:
+                    raise self._garbled() from None
+                if seen.borrowed:  # in our words, so that it cannot carry a hidden input out
+                    known = (rule for rule in self._rules if rule in str(seen.borrowed))
+                    seen.borrowed = next(known, "a built-in")
+                return seen
+        raise self._garbled()
+
+    def close(self) -> tuple[int, float]:
+        if self._ended is None:
+            self._ended = (0, 0.0)
+            with self._channel:
+                self._ended = self._warm.reap()
+        return self._ended
+
+    def _exchange(self, request: Program | Trial) -> Any:
+        self._oracles.clear()
+        frame = wire.encode(request, self._special)
+        deadline = time.monotonic() + self._patience
+        try:
+            while True:
+                self._channel.settimeout(max(deadline - time.monotonic(), 1e-3))
+                self._channel.sendall(frame)
+                match reply := wire.receive(self._channel, deadline):
+                    case ["ask", [int(number), list(inputs), upstream]]:
+                        frame = wire.encode(self._consult(number, inputs, upstream))
+                    case _:
+                        return reply
+        except TimeoutError:
+            self.close()
+            raise self._timeout(f"{2 * self._cpu_seconds} seconds") from None
+        except (EOFError, ConnectionError):
+            raise self._death() from None
+        except wire.BadFrame:
+            raise self._garbled() from None
+        finally:
+            self._patience = deadline - time.monotonic()
+
+    def _special(self, value: Any) -> tuple[str, Any]:
+        if isinstance(value, Oracle):
+            self._oracles.append(value)
+            return "oracle", len(self._oracles) - 1
+        if is_dataclass(value) and not isinstance(value, type):
+            return "record", [type(value).__name__, [getattr(value, f.name) for f in fields(value)]]
+        module = value.__module__ or ""
+        if module.partition(".")[0] not in ("blocklab", "torch"):
+            raise TypeError(
+                f"{value!r} is not in the kit or in torch, so no answer can be given it"
+            )
+        # torch's C functions have a qualified name that cannot be looked up.
+        return "name", [
+            module,
+            value.__name__ if module.startswith("torch") else value.__qualname__,
+        ]
+
+    def _consult(self, number: int, inputs: list[Any], upstream: Any) -> list[Any]:
+        """Run an oracle forwards or, given an upstream gradient, backwards."""
+        try:
+            tensors = [x for x in inputs if x is not None]
+            if not all(
+                isinstance(x, Tensor)
+                and x.numel() <= MAX_ORACLE_ELEMENTS
+                and max(x.shape, default=0) <= 1024
+                for x in tensors
+            ):
+                raise ValueError(f"give it tensors of at most {MAX_ORACLE_ELEMENTS:,} elements")
+            if upstream is None:
+                with torch.no_grad():
+                    return ["returned", self._oracles[number](*inputs)]
+            leaves = [x.requires_grad_() for x in tensors if x.is_floating_point()]
+            self._oracles[number](*inputs).backward(upstream, inputs=leaves)
+            return ["returned", [x if x is None else x.grad for x in inputs]]
+        except (
+            Exception
+        ) as error:  # the inputs were the answer's, so this is the answer's to handle
+            return [type(error).__name__, str(error)]
+
+    def _death(self) -> Stopped:
+        code, seconds = self.close()
+        if code == -signal.SIGXCPU or seconds >= self._cpu_seconds:
+            return self._timeout(f"{self._cpu_seconds} seconds of processor time")
+        if code >= 0:
+            cause = f"ended Python (exit status {code}). Look for os._exit or the like."
+        elif code == -signal.SIGKILL:
+            cause = "was killed (SIGKILL). It may have used too much memory."
+        else:
+            name = signal.Signals(-code).name if -code in signal.Signals._value2member_map_ else ""
+            cause = f"crashed Python ({name}: {signal.strsignal(-code)})."
+        return Stopped("error", f"Your code {cause}")
+
+    @staticmethod
+    def _timeout(limit: str) -> Stopped:
+        return Stopped("timeout", f"Your code timed out after {limit}. Is there an endless loop?")
+
+    @staticmethod
+    def _garbled() -> Stopped:
+        return Stopped("error", "Your code sent the grader a result that is too large or garbled.")

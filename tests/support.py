@@ -1,0 +1,65 @@
+"""Making and grading notebooks of the shipped course."""
+
+import json
+import subprocess
+import sys
+from functools import cache
+from pathlib import Path
+
+from autograde.authoring.fill import reference_source
+from autograde.authoring.samples import as_files, notebook_with
+from autograde.job import Job
+from autograde.materials import Materials
+from blocklab.notebook.programs import Program, Step
+
+MATERIALS = Materials()
+LESSONS = {lesson.assignment.id: lesson for lesson in MATERIALS.lessons()}
+CODING = {
+    exercise.id: (lesson, exercise)
+    for lesson in LESSONS.values()
+    for exercise in lesson.assignment.exercises
+    if not exercise.questions
+}
+SEED = "the tests' seed"
+
+
+@cache
+def reference(exercise_id):
+    return reference_source(MATERIALS, CODING[exercise_id][1])
+
+
+def notebook(assignment="01-norms", **answers):
+    """A submission with the reference answers, except for those given."""
+    return notebook_with(LESSONS[assignment], answers)
+
+
+def as_bytes(notebook):
+    return json.dumps(notebook, indent=1).encode()
+
+
+def grade(grader, notebook, assignment="01-norms", seed=SEED, **limits):
+    return grader.grade(Job(assignment, as_files(LESSONS[assignment], notebook), seed, **limits))
+
+
+def grade_answer(grader, exercise_id, source, seed=SEED):
+    """The ExerciseResult of one answer, in a notebook where nothing else is answered."""
+    from autograde.authoring import prove
+
+    return prove.grade_answer(grader, CODING[exercise_id][0], exercise_id, source, seed)
+
+
+def statuses(result):
+    return {name: exercise.status for name, exercise in result.exercises.items()}
+
+
+def blocklab(*arguments, **options):
+    command = [Path(sys.executable).with_name("blocklab"), *map(str, arguments)]
+    return subprocess.run(command, capture_output=True, text=True, check=False, **options)
+
+
+def program_of(exercise_id, source):
+    """One answer as a program, with stand-ins for everything before it."""
+    lesson, exercise = CODING[exercise_id]
+    given = (*lesson.assignment.given, *(e.name for e in lesson.assignment.before(exercise)))
+    step = Step("the answer cell", 1, source, (exercise.name,), needed=True)
+    return Program(exercise.name, (step,), given, exercise.banned)
