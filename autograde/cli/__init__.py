@@ -8,7 +8,7 @@ import sys
 
 import typer
 
-from autograde.cli import author, course, grade, hub
+from autograde.cli import author, course, grade, hub, models
 from blocklab.errors import BlocklabError
 
 app = typer.Typer(
@@ -22,6 +22,7 @@ app.add_typer(course.app)
 app.add_typer(grade.app)
 app.add_typer(author.app)
 app.add_typer(hub.app)
+app.add_typer(models.app)
 
 
 def main() -> None:

@@ -5,13 +5,16 @@ import os
 import tomllib
 from collections.abc import Iterator
 from contextlib import contextmanager
+from pathlib import Path
 from typing import Any
 
 from blocklab.catalog import KIT
-from blocklab.errors import BlocklabError
+from blocklab.errors import BlocklabError, ModelUnavailable
 
 # Set in the namespace of an answer that is being checked, where a check must not start another.
 UNDER_TEST = "__blocklab_under_test__"
+# Holds, by name, the parts that `use_my_parts` has put in the place of stand-ins.
+SWAPPED = "__blocklab_own_parts__"
 
 
 def check(exercise_id: str) -> None:
@@ -52,6 +55,19 @@ def predict(question: str, guess: Any = ...) -> None:
         print(f"Not quite: it is {entry['answer']}. {entry['why'].strip()}")
 
 
+def use_my_parts(course: str | Path = "..") -> None:
+    """Swap the calling notebook's stand-ins for the student's own parts, and say which are which.
+
+    `course` holds the earlier assignments' folders. Checks and grading keep to the stand-ins.
+    """
+    namespace = inspect.stack(0)[1].frame.f_globals
+    if UNDER_TEST in namespace:
+        return
+    from blocklab.own_parts import swap
+
+    print(swap(namespace, Path(course)))
+
+
 @contextmanager
 def when_ready() -> Iterator[None]:
     """Let a demonstration wait for an unwritten answer. Works with `with`, and as a decorator."""
@@ -59,3 +75,5 @@ def when_ready() -> Iterator[None]:
         yield
     except NotImplementedError:
         print("This cell runs your own code. Finish the exercise above, then run it again.")
+    except ModelUnavailable as fault:
+        print(f"{fault}\nThe graded exercises need no model, so you can carry on.")

@@ -13,6 +13,7 @@ from blocklab.bans import Rules
 from blocklab.catalog import Assignment, Exercise
 from blocklab.errors import BlocklabError
 from blocklab.examine import examine, not_started
+from blocklab.lesson import SWAPPED
 from blocklab.loading import load
 from blocklab.notebook.answers import Answers
 from blocklab.notebook.programs import Program, judge_answer
@@ -24,7 +25,15 @@ SECONDS = 20  # for one exercise of a saved notebook
 
 
 def check_namespace(exercise_id: str, namespace: dict[str, Any]) -> Report:
-    """Check what a running notebook has defined."""
+    """Check what a running notebook has defined, on the stand-ins that the grader will use."""
+    swapped = [
+        name for name, own in namespace.get(SWAPPED, {}).items() if namespace.get(name) is own
+    ]
+    with _replaced(namespace, {name: getattr(standins, name) for name in swapped}):
+        return _check_namespace(exercise_id, namespace)
+
+
+def _check_namespace(exercise_id: str, namespace: dict[str, Any]) -> Report:
     assignment = _assignment_with(exercise_id)
     exercise = assignment.exercise(exercise_id)
     if exercise.questions:

@@ -19,10 +19,10 @@ import numpy as np
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
-from blocklab import check, predict, when_ready
+from blocklab import check, predict, use_my_parts, when_ready
 """
 _PRELUDE_NAMES = {"math", "Callable", "np", "torch", "F", "Tensor", "nn"}
-_LESSON_NAMES = {"check", "predict", "when_ready", "plots", "picture", "plt"}
+_LESSON_NAMES = {"check", "predict", "use_my_parts", "when_ready", "plots", "picture", "plt"}
 
 
 @dataclass(frozen=True)
