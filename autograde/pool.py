@@ -2,7 +2,6 @@
 
 import os
 import queue
-import signal
 import subprocess
 import sys
 import threading
@@ -10,7 +9,7 @@ from concurrent.futures import Future
 from contextlib import suppress
 from multiprocessing.connection import Connection, Pipe
 from pathlib import Path
-from typing import Protocol, Self
+from typing import Any, Protocol, Self
 
 from autograde.job import Job
 from autograde.materials import Materials
@@ -19,6 +18,7 @@ from autograde.sandbox import bubblewrap
 from blocklab.errors import BlocklabError
 
 TRIES = 2  # for a job whose worker dies
+GRACE_SECONDS = 5
 SILENCE_SECONDS = 3600  # far past the grader's own limits: such a worker is stuck
 
 
@@ -102,15 +102,21 @@ class Worker:
         self._setup = course, sandbox
         self._process: subprocess.Popen[bytes] | None = None
         self._pipe: Connection | None = None  # set once the process is ready
-        self._retired = False
+        self._idle = self._retired = False
         self._lock = threading.Lock()
 
     def grade(self, job: Job) -> Result:
         for _ in range(TRIES):
             try:
                 pipe = self._pipe or self.start()
+                with self._lock:
+                    if self._retired:
+                        break
+                    self._idle = False
                 pipe.send(job)
-                return _receive(pipe)
+                result: Result = _receive(pipe)
+                self._idle = True
+                return result
             except (EOFError, OSError) as error:
                 cause = self.stop() or str(error)
         if self._retired:
@@ -132,31 +138,36 @@ class Worker:
                 start_new_session=True,  # Ctrl-C is for the parent to handle
             )
         ours.send(self._setup)
-        if refusal := ours.recv() if ours.poll(SILENCE_SECONDS) else "The grader did not start.":
+        if refusal := _receive(ours):
             raise BlocklabError(refusal)
-        self._pipe = ours
+        self._pipe, self._idle = ours, True
         return ours
 
     def stop(self) -> str:
         """End the process, and say how it ended."""
         with self._lock:
-            process, self._process, self._pipe = self._process, None, None
+            process, pipe = self._process, self._pipe
+            self._process, self._pipe, self._idle = None, None, False
         if process is None:
             return ""
-        with suppress(subprocess.TimeoutExpired):
-            process.communicate(timeout=5)  # closes its input, which tells it to go
-        process.kill()
-        code = process.wait()
-        return signal.strsignal(-code) or "" if code < 0 else f"exit status {code}"
+        if pipe:
+            pipe.close()  # on which an idle worker closes its sandbox and leaves
+        with process:
+            try:
+                process.wait(GRACE_SECONDS)
+            except subprocess.TimeoutExpired:
+                process.kill()
+        code = process.returncode
+        return f"signal {-code}" if code < 0 else f"exit status {code}"
 
     def retire(self) -> None:
         with self._lock:
             self._retired = True
-            if self._process:
-                self._process.terminate()
+            if self._process and not self._idle:
+                self._process.kill()
 
 
-def _receive(pipe: Connection) -> Result:
+def _receive(pipe: Connection) -> Any:
     if not pipe.poll(SILENCE_SECONDS):
         raise TimeoutError("it gave no answer")
     return pipe.recv()
@@ -184,3 +195,4 @@ def _work(pipe: Connection) -> None:
 if __name__ == "__main__":
     with suppress(EOFError, ConnectionError):
         _work(Connection(int(sys.argv[1])))
+    os._exit(0)  # unloading torch would take half a second

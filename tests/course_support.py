@@ -1,20 +1,26 @@
 """For tests of the course layer: real notebooks that carry the score a scripted pool gives them."""
 
+import glob
 import json
 import os
 import shutil
 import subprocess
 import sys
+import tempfile
 from concurrent.futures import Future
+from contextlib import contextmanager
 from datetime import UTC, datetime, timedelta
 from functools import partial
 from pathlib import Path
+
+import pytest
 
 from autograde.course import Course
 from autograde.course.runner import Runner
 from autograde.materials import BUNDLED, Materials
 from autograde.pool import failure
 from autograde.result import CheckResult, ExerciseResult, Result
+from autograde.sandbox.bubblewrap import NOBODY
 
 NORMS = "01-norms"
 DUE = datetime(2020, 3, 1, 12, tzinfo=UTC)
@@ -67,6 +73,9 @@ class ScriptedPool:
         future = Future()
         future.set_result(self.result(job))
         return future
+
+    def close(self):
+        pass
 
     def result(self, job):
         lesson = self.materials.lesson(job.assignment)
@@ -129,3 +138,49 @@ def command(program, root, *args, expect=0):
 
 nbgrader = partial(command, "nbgrader")
 blocklab = partial(command, "blocklab")
+
+
+RIGHT = """
+class LayerNorm(nn.Module):
+    def __init__(self, d_model, eps=1e-5):
+        super().__init__()
+        self.eps = eps
+        self.weight = nn.Parameter(torch.ones(d_model))
+        self.bias = nn.Parameter(torch.zeros(d_model))
+
+    def forward(self, x):
+        variance = x.var(-1, correction=0, keepdim=True)
+        centred = x - x.mean(-1, keepdim=True)
+        return centred / (variance + self.eps).sqrt() * self.weight + self.bias
+"""
+WRONG = RIGHT.replace("correction=0", "correction=1")
+
+
+def answer(code, name="norms.ipynb", response=None):
+    """For the real grader: the released notebook with this code for layer_norm."""
+    notebook = json.loads((BUNDLED / "release" / NORMS / "norms.ipynb").read_text())
+    texts = {"layer_norm": code, "norms_explain": response}
+    for cell in notebook["cells"]:
+        grade_id = cell["metadata"].get("nbgrader", {}).get("grade_id")
+        cell["source"] = texts.get(grade_id) or cell["source"]
+    return {name: json.dumps(notebook).encode()}
+
+
+@contextmanager
+def postgres_server():
+    """A new server that listens only on a socket in its own folder. Gives its URL."""
+    debian = os.pathsep.join(sorted(glob.glob("/usr/lib/postgresql/*/bin"), reverse=True))
+    initdb = shutil.which("initdb") or shutil.which("initdb", path=debian)
+    if initdb is None:
+        (pytest.fail if os.environ.get("CI") else pytest.skip)("PostgreSQL is not installed.")
+    user = NOBODY if os.geteuid() == 0 else None  # it refuses to run as root
+    with tempfile.TemporaryDirectory() as folder:
+        os.chown(folder, user or -1, -1)
+        run = partial(subprocess.run, user=user, cwd=folder, check=True, capture_output=True)
+        run([initdb, "-D", "data", "-U", "course", "-E", "UTF8", "--no-sync"])
+        pg_ctl = [Path(initdb).with_name("pg_ctl"), "-D", "data", "-l", "log"]
+        run([*pg_ctl, "-o", f"-k {folder} -h '' -F", "start"])
+        try:
+            yield f"postgresql://course@/postgres?host={folder}"
+        finally:
+            run([*pg_ctl, "-m", "immediate", "stop"])

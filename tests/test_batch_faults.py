@@ -132,8 +132,7 @@ def test_a_locked_database_is_named_and_loses_nothing(waiting, undisturbed, tmp_
     assert outcome(root) == undisturbed
 
 
-def test_graders_at_once_share_the_work(tmp_path, monkeypatch):
-    monkeypatch.setattr(runner, "POLL_SECONDS", 0.02)
+def test_graders_at_once_share_the_work(tmp_path):
     with closing(new_course(tmp_path / "shared")) as course:
         for n in range(12):
             drop(course, f"s{n:02}", work(n % 5, response=f"Answer {n}"))

@@ -92,6 +92,13 @@ def test_an_unreleased_assignment_takes_no_submission(course):
         course.submit("s01", NORMS, work())
 
 
+def test_a_half_saved_lesson_turns_no_submission_away(course):
+    (course.root / "source" / NORMS / "norms.ipynb").write_text("{")
+    assert course.submit("s01", NORMS, work()).number == 1
+    with pytest.raises(BlocklabError, match="not a sound nbgrader notebook"):
+        Course.open(course.root).scores()
+
+
 def test_a_race_cannot_pass_the_attempt_limit(course):
     configure(course, "[policy]\nattempts = 3")
     handles, files = [course, Course.open(course.root)], work()

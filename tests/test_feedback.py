@@ -1,5 +1,7 @@
 """The feedback page, and the notebook that Formgrader shows."""
 
+from textwrap import dedent
+
 import nbformat
 import pytest
 from bs4 import BeautifulSoup
@@ -43,7 +45,7 @@ def test_the_page_adds_up_as_the_gradebook_does(course, page):
     assert page.select_one(".total").text == "5.6 / 14"
     assert [score.text for score in page.select(".score")] == ["1 / 4", "0 / 4", "4 / 4", "2 / 2"]
     assert "1 day late" in page.text and "Divides by n" in page.text
-    assert TENSORS in [block.text for block in page.select("pre")]
+    assert dedent(TENSORS) in [block.text for block in page.select("pre")]
     assert page.find(attrs={"aria-label": "The first boundary that goes wrong is norm1"})
 
 

@@ -7,13 +7,15 @@ import socket
 import nbformat
 import pytest
 from nbformat.v4 import new_code_cell, new_markdown_cell, new_notebook
-from nbgrader.api import Gradebook
+from nbgrader.api import Base, Gradebook
+from nbgrader.converters import Autograde, GenerateAssignment
+from nbgrader.coursedir import CourseDirectory
+from sqlalchemy import create_engine
 
 from autograde import plain
 from autograde.course import Course, Mark
 from autograde.job import Job
 from autograde.plain import grade_plain
-from tests.course_support import nbgrader
 
 SQUARE = "def square(x):\n    return x * x"
 HIDDEN = "### BEGIN HIDDEN TESTS\nassert square(-31) == 961\n### END HIDDEN TESTS"
@@ -96,8 +98,10 @@ def test_the_gradebook_is_as_stock_nbgrader_fills_it(course, tmp_path):
     for name, content in files.items():
         (folder / name).write_bytes(content)
     shutil.copytree(course.root / "source" / "ps1", tmp_path / "source" / "ps1")
-    nbgrader(tmp_path, "generate_assignment", "ps1")
-    nbgrader(tmp_path, "autograde", "ps1")
+    stock = CourseDirectory(root=str(tmp_path), assignment_id="ps1")
+    Base.metadata.create_all(create_engine(stock.db_url))  # or nbgrader needs alembic on the PATH
+    GenerateAssignment(stock).start()
+    Autograde(stock).start()
 
     attempt = course.record(course.add_attempt("s01", "ps1", files), grade(course, files))
 

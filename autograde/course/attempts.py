@@ -4,17 +4,20 @@ from dataclasses import replace
 from datetime import UTC, datetime
 from typing import Any
 
-from sqlalchemy import Connection, func, select
+from sqlalchemy import Connection, bindparam, func, select
 
 from autograde.course import policy, rows, standings, store, students
 from autograde.course import tables as t
-from autograde.course.database import matching, storable, upsert
-from autograde.course.folder import Folder
+from autograde.course.database import find, insert, matching, storable, update, upsert
+from autograde.course.folder import Folder, log
 from autograde.course.outline import Outline
 from autograde.course.records import Attempt, Lane, Receipt, Refused, Terms
 from autograde.course.settings import Policy
 from autograde.result import Result
 from blocklab.notebook.submission import Unreadable, read_submission
+
+LAST_ID = select(func.max(t.attempt.c.id))
+FORGET_OUTCOMES = t.outcome.delete().where(t.outcome.c.attempt_id == bindparam("id"))
 
 
 def submit(course: Folder, student: str, assignment: str, files: dict[str, bytes]) -> Receipt:
@@ -45,7 +48,7 @@ def submit(course: Folder, student: str, assignment: str, files: dict[str, bytes
 
 
 def _require_allowed(db: Connection, student: str, assignment: str, rules: Policy) -> list[Attempt]:
-    if not db.scalar(select(t.released).where(t.released.c.assignment == assignment)):
+    if not find(db, t.released, assignment=assignment).first():
         raise Refused(f"{assignment} has not been released.")
     earlier = rows.attempts(db, assignment=assignment, student=student)
     if policy.attempts_left(earlier, rules) == 0:
@@ -61,6 +64,9 @@ def _look_over(outline: Outline, files: dict[str, bytes]) -> tuple[list[str], st
         return read_submission(outline.assignment, files).untouched(), ""
     except Unreadable as error:
         return [], str(error)
+    except Exception:  # a fault of ours must not turn a submission away; the grader will report it
+        log.exception("A submission could not be looked over.")
+        return [], ""
 
 
 def add(
@@ -74,21 +80,21 @@ def add(
 ) -> Attempt:
     """A new attempt, whose files are in the store. It is queued unless it has a problem."""
     students.enrol(db, student)
-    own = matching(t.attempt, assignment=outline.id, student=student)
+    earlier = rows.attempts(db, assignment=outline.id, student=student)
     values = {
-        "id": (db.scalar(select(func.max(t.attempt.c.id))) or 0) + 1,
+        "id": (db.scalar(LAST_ID) or 0) + 1,
         "student": student,
         "assignment": outline.id,
-        "number": (db.scalar(select(func.max(t.attempt.c.number)).where(*own)) or 0) + 1,
+        "number": len(earlier) + 1,
         "time": (time or datetime.now(UTC)).timestamp(),
         "timed": time is not None,
         "checksum": checksum,
         "problem": storable(problem),
         "lane": None if problem else Lane.NEW.value,
     }
-    attempt = rows.as_attempt(db.execute(t.attempt.insert().returning(t.attempt), values).one())
+    insert(db, t.attempt, values)
     standings.settle(db, outline, rules, student)
-    return attempt
+    return rows.attempts(db, id=values["id"])[0]
 
 
 def terms(course: Folder, student: str, assignment: str) -> Terms:
@@ -107,8 +113,11 @@ def terms(course: Folder, student: str, assignment: str) -> Terms:
     )
 
 
-def _still_wanted(attempt: Attempt) -> list[Any]:
-    return [*matching(t.attempt, id=attempt.id, ticket=attempt.ticket), t.attempt.c.lane >= 0]
+def _update_if_wanted(db: Connection, attempt: Attempt, values: dict[str, Any]) -> bool:
+    """Not if it has left the queue, or been queued anew, since it was handed to a worker."""
+    (now,) = rows.attempts(db, id=attempt.id)
+    wanted = now.lane is not None and now.ticket == attempt.ticket
+    return wanted and update(db, t.attempt, {"id": attempt.id}, values) > 0
 
 
 def record(course: Folder, attempt: Attempt, result: Result) -> Attempt | None:
@@ -121,8 +130,7 @@ def record(course: Folder, attempt: Attempt, result: Result) -> Attempt | None:
     if result.status != "grader_error":
         values["suite_version"] = result.suite_version
     with course.db.write() as db:
-        update = t.attempt.update().where(*_still_wanted(attempt))
-        if not db.execute(update, {**values, "lane": None}).rowcount:
+        if not _update_if_wanted(db, attempt, {**values, "lane": None}):
             return None
         if graded:  # so a regrade that fails leaves the earlier grade standing
             _save_result(db, attempt.id, result, course.seed)
@@ -132,19 +140,18 @@ def record(course: Folder, attempt: Attempt, result: Result) -> Attempt | None:
 
 def _save_result(db: Connection, attempt_id: int, result: Result, seed: str) -> None:
     upsert(db, t.result, {"attempt_id": attempt_id}, {"seed": seed, "json": result.to_json()})
-    db.execute(t.outcome.delete().where(t.outcome.c.attempt_id == attempt_id))
+    db.execute(FORGET_OUTCOMES, {"id": attempt_id})
     outcomes = [
         {"attempt_id": attempt_id, "exercise": key, "status": e.status, "mistake": e.mistake}
         for key, e in result.exercises.items()
     ]
-    if outcomes:
-        db.execute(t.outcome.insert(), outcomes)
+    insert(db, t.outcome, *outcomes)
 
 
 def defer(course: Folder, attempt: Attempt) -> None:
     """Move an attempt to the slow lane."""
     with course.db.write() as db:
-        db.execute(t.attempt.update().where(*_still_wanted(attempt)), {"lane": Lane.SLOW.value})
+        _update_if_wanted(db, attempt, {"lane": Lane.SLOW.value})
 
 
 def requeue(course: Folder, assignment: str, student: str | None, *conditions: Any) -> int:

@@ -55,7 +55,8 @@ def _plain(notebook: Notebook, source: Notebook) -> Notebook:
         if cell["cell_type"] == "code":
             cells.append({**cell, "source": text, "outputs": list(map(_inert, cell["outputs"]))})
         elif text in trusted:
-            cells.append({**trusted[text], **cell, "cell_type": "markdown"})
+            pictures = {key: value for key, value in trusted[text].items() if key == "attachments"}
+            cells.append({**cell, "cell_type": "markdown", **pictures})
         else:
             cells.append({**cell, "cell_type": "markdown", "source": _defused(text)})
     return {**notebook, "cells": cells}

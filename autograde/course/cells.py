@@ -9,10 +9,10 @@ import json
 from datetime import datetime
 from typing import Any
 
-from sqlalchemy import Connection, Table, select
+from sqlalchemy import Connection, Table
 
 from autograde.course import tables as t
-from autograde.course.database import matching, upsert
+from autograde.course.database import find, insert, upsert
 from autograde.course.outline import Cell, Outline, tagged, tags, text_of
 
 # nbgrader's tag, and its name and table for a cell that has it.
@@ -27,13 +27,11 @@ def save(db: Connection, outline: Outline, due: datetime | None) -> None:
     assignment_id = _row_id(db, t.assignment, {"name": outline.id}, course_id=t.COURSE_ID)
     naive = due.replace(tzinfo=None) if due else None
     upsert(db, t.assignment, {"id": assignment_id}, {"duedate": naive})
-    existing = select(t.notebook).where(t.notebook.c.assignment_id == assignment_id)
-    for row in db.execute(existing).all():
+    for row in find(db, t.notebook, assignment_id=assignment_id).all():
         if row.name not in outline.notebooks:
             _save_cells(db, row.id, {})
-            for table in (t.submitted_notebook, t.notebook):
-                column = table.c.id if table is t.notebook else table.c.notebook_id
-                db.execute(table.delete().where(column == row.id))
+            for column in (t.submitted_notebook.c.notebook_id, t.notebook.c.id):
+                db.execute(column.table.delete().where(column == row.id))
     for name, notebook in outline.notebooks.items():
         notebook_id = _row_id(db, t.notebook, {"name": name, "assignment_id": assignment_id})
         kernelspec = json.dumps(notebook["metadata"].get("kernelspec", {}))
@@ -68,7 +66,7 @@ def _save_cells(db: Connection, notebook_id: str, cells: dict[str, Cell]) -> Non
     for tag, (kind, table) in KINDS.items():
         wanted = {name: cell for name, cell in cells.items() if tags(cell).get(tag)}
         key = {"notebook_id": notebook_id, "type": kind}
-        for row in db.execute(select(t.base_cell).where(*matching(t.base_cell, **key))).all():
+        for row in find(db, t.base_cell, **key).all():
             if row.name not in wanted:
                 for column in (t.grade.c.cell_id, t.comment.c.cell_id, table.c.id):
                     db.execute(column.table.delete().where(column == row.id))
@@ -86,8 +84,8 @@ def _save_cells(db: Connection, notebook_id: str, cells: dict[str, Cell]) -> Non
 
 
 def _row_id(db: Connection, table: Table, key: dict[str, str], **initial: str) -> str:
-    row_id = db.scalar(select(table.c.id).where(*matching(table, **key)))
-    if row_id is None:
-        row_id = t.new_id()
-        db.execute(table.insert(), {"id": row_id, **key, **initial})
+    if row := find(db, table, **key).first():
+        return row.id
+    row_id = t.new_id()
+    insert(db, table, {"id": row_id, **key, **initial})
     return row_id

@@ -162,7 +162,7 @@ class Course(Folder):
         """Oldest first."""
         listed = t.attempt.c.assignment.in_(self.chosen(assignment))
         with self.db.read() as db:
-            return rows.attempts(db, listed, student=student)
+            return rows.attempts_where(db, listed, *matching(t.attempt, student=student))
 
     def attempt(self, attempt_id: int) -> Attempt:
         with self.db.read() as db:
@@ -187,9 +187,8 @@ class Course(Folder):
 
     def queue(self, assignment: str | None = None) -> list[Attempt]:
         """What is waiting or being graded, in the order in which it is taken."""
-        listed = t.attempt.c.assignment.in_(self.chosen(assignment))
         with self.db.read() as db:
-            waiting = rows.attempts(db, listed, t.attempt.c.lane >= 0)
+            waiting = rows.attempts_where(db, rows.is_queued(self.chosen(assignment)))
         return sorted(waiting, key=lambda attempt: attempt.lane or 0)
 
     def record(self, attempt: Attempt, result: Result) -> Attempt | None:

@@ -4,16 +4,30 @@ import threading
 import weakref
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from functools import cache
 from pathlib import Path
 from typing import Any
 
-from sqlalchemy import Connection, Engine, Table, create_engine, exc, inspect, select
+from sqlalchemy import (
+    Connection,
+    CursorResult,
+    Engine,
+    Executable,
+    Table,
+    bindparam,
+    create_engine,
+    event,
+    exc,
+    inspect,
+    select,
+)
 
 from autograde.course import tables as t
 from autograde.course.settings import FILE, FORMAT, require_format
 from blocklab.errors import BlocklabError
 
 LOCK_WAIT_SECONDS = 30
+SQLITE_SETUP = "PRAGMA synchronous = FULL; PRAGMA cache_size = -32000"  # in kB
 WRITER_LOCK = 0x626C6F63  # names our advisory lock in PostgreSQL
 
 
@@ -74,9 +88,32 @@ def matching(table: Table, **values: object) -> list[Any]:
     return [table.c[name] == value for name, value in values.items() if value is not None]
 
 
+def find(db: Connection, table: Table, **values: object) -> CursorResult[Any]:
+    """The rows with these values. A value of None matches everything."""
+    key = {f"where_{name}": value for name, value in values.items() if value is not None}
+    return db.execute(_statements(table, *key)[0], key)
+
+
+def update(db: Connection, table: Table, key: Mapping[str, Any], values: Mapping[str, Any]) -> int:
+    where = {f"where_{name}": value for name, value in key.items()}
+    return db.execute(_statements(table, *where)[1], {**where, **values}).rowcount
+
+
+def insert(db: Connection, table: Table, *rows: Mapping[str, Any]) -> None:
+    if rows:
+        db.execute(_statements(table)[2], rows)
+
+
 def upsert(db: Connection, table: Table, key: Mapping[str, Any], values: Mapping[str, Any]) -> None:
-    if not db.execute(table.update().where(*matching(table, **key)), values).rowcount:
-        db.execute(table.insert(), {**key, **values})
+    if not update(db, table, key, values):
+        insert(db, table, {**key, **values})
+
+
+@cache
+def _statements(table: Table, *parameters: str) -> tuple[Executable, Executable, Executable]:
+    """Building a statement costs several times more than running it, so each is built once."""
+    where = [table.c[name.removeprefix("where_")] == bindparam(name) for name in parameters]
+    return select(table).where(*where), table.update().where(*where), table.insert()
 
 
 def storable(text: str) -> str:
@@ -91,7 +128,9 @@ def _connect(url: str) -> Engine:
         if url.startswith("sqlite"):
             # With no isolation level the driver leaves BEGIN to us.
             options = {"timeout": LOCK_WAIT_SECONDS, "isolation_level": None}
-            return create_engine(url, connect_args=options, max_overflow=-1)
+            engine = create_engine(url, connect_args=options, max_overflow=-1)
+            event.listen(engine, "connect", lambda db, _: db.executescript(SQLITE_SETUP))
+            return engine
         return create_engine(url, pool_pre_ping=True, connect_args={"connect_timeout": 10})
     except ImportError:
         raise BlocklabError("PostgreSQL needs its driver: install blocklab[postgres].") from None

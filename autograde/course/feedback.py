@@ -3,14 +3,15 @@
 from dataclasses import dataclass
 from functools import cache
 from itertools import groupby
+from textwrap import dedent
 from typing import NamedTuple
 
 from jinja2 import Environment, PackageLoader, StrictUndefined, Template
-from sqlalchemy import Connection, select
+from sqlalchemy import Connection
 
 from autograde.course import gradebook, policy, rows, standings, students
 from autograde.course import tables as t
-from autograde.course.database import matching, storable
+from autograde.course.database import find, storable
 from autograde.course.folder import Folder
 from autograde.course.outline import Outline, tagged, tags
 from autograde.course.records import Attempt, Mark, Student
@@ -56,8 +57,9 @@ def read_view(db: Connection, course: Folder, outline: Outline, attempt_id: int)
     name, settings = attempt.student, course.settings
     rules = settings.policy_for(outline.id)
     due = policy.due_for(rules, rows.extensions(db, outline.id, name).get(name))
-    where = matching(t.standing, assignment=outline.id, student=name)
-    counts = db.scalar(select(t.standing.c.attempt_id).where(*where)) == attempt_id
+    counts = (
+        find(db, t.standing, assignment=outline.id, student=name).one().attempt_id == attempt_id
+    )
     return View(
         settings=settings,
         outline=outline,
@@ -102,7 +104,7 @@ def _items(view: View, result: Result) -> list[Item]:
 def _passages(message: str) -> list[tuple[bool, str]]:
     """Runs of prose, which may wrap, and of lines laid out with spaces, which must not."""
     runs = groupby(message.splitlines(), lambda line: line.startswith(" ") or "  " in line)
-    passages = [(aligned, "\n".join(lines).strip("\n")) for aligned, lines in runs]
+    passages = [(aligned, dedent("\n".join(lines)).strip("\n")) for aligned, lines in runs]
     return [(aligned, text) for aligned, text in passages if text]
 
 

@@ -81,7 +81,14 @@ class Folder:
         now = signature(path for folder in folders for path in folder.glob("[!.]*"))
         then, outline = self._outlines.get(assignment, (None, None))
         if outline is None or then != now:
-            outline = read_outline(self.materials, assignment)
+            try:
+                outline = read_outline(self.materials, assignment)
+            except BlocklabError as error:
+                self.materials.require(assignment)
+                if outline is None:
+                    raise
+                # A notebook that is half saved must not turn a submission away.
+                log.warning("%s The earlier version stays in force.", error)
             self._outlines[assignment] = now, outline
         return outline
 

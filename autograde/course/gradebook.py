@@ -2,13 +2,14 @@
 
 from collections import defaultdict
 from datetime import timedelta
+from functools import cache
 from typing import Any
 
-from sqlalchemy import Connection, Select, Table, select
+from sqlalchemy import Connection, Select, Table, bindparam, select, true
 
 from autograde.course import students
 from autograde.course import tables as t
-from autograde.course.database import matching, storable
+from autograde.course.database import find, insert, storable, update
 from autograde.course.outline import Outline
 from autograde.course.records import Attempt, Mark
 from autograde.result import Result
@@ -21,17 +22,37 @@ SUBMITTED_NOTEBOOKS = t.assignment.join(t.submitted_assignment).join(
 )
 
 
-def per_cell(table: Table, assignment: str, student: str | None = None) -> Select[Any]:
-    """The rows of `grade` or `comment`, each with its student, notebook and cell."""
+CELLS = (
+    select(
+        t.notebook.c.assignment_id,
+        t.notebook.c.id.label("notebook_id"),
+        t.notebook.c.name.label("notebook"),
+        *(t.base_cell.c[name] for name in ("id", "name", "type")),
+    )
+    .select_from(t.assignment.join(t.notebook).outerjoin(t.base_cell))
+    .where(t.assignment.c.name == bindparam("assignment"))
+    .order_by(t.notebook.c.name)
+)
+MARKED = {
+    t.grade: t.grade.c.manual_score.is_not(None) | t.grade.c.extra_credit.is_not(None),
+    t.comment: t.comment.c.manual_comment != "",
+}
+
+
+@cache
+def per_cell(table: Table, *, one_student: bool = False, marked: bool = False) -> Select[Any]:
+    """An :assignment's rows of `grade` or `comment`, with their student, notebook and cell."""
+    student = t.submitted_assignment.c.student_id
     names = t.notebook.c.name.label("notebook"), t.base_cell.c.name.label("cell")
     return (
-        select(t.submitted_assignment.c.student_id, *names, table)
+        select(student, *names, table)
         .select_from(SUBMITTED_NOTEBOOKS)
         .join(t.notebook, t.notebook.c.id == t.submitted_notebook.c.notebook_id)
         .join(table, table.c.notebook_id == t.submitted_notebook.c.id)
         .join(t.base_cell, t.base_cell.c.id == table.c.cell_id)
-        .where(t.assignment.c.name == assignment)
-        .where(*matching(t.submitted_assignment, student_id=student))
+        .where(t.assignment.c.name == bindparam("assignment"))
+        .where(student == bindparam("student") if one_student else true())
+        .where(MARKED[table] if marked else true())
     )
 
 
@@ -40,18 +61,7 @@ class Writer:
 
     def __init__(self, db: Connection, outline: Outline) -> None:
         self.db, self.outline = db, outline
-        query = (
-            select(
-                t.notebook.c.assignment_id,
-                t.notebook.c.id.label("notebook_id"),
-                t.notebook.c.name.label("notebook"),
-                *(t.base_cell.c[name] for name in ("id", "name", "type")),
-            )
-            .select_from(t.assignment.join(t.notebook).outerjoin(t.base_cell))
-            .where(t.assignment.c.name == outline.id)
-            .order_by(t.notebook.c.name)
-        )
-        self.cells = db.execute(query).all()
+        self.cells = db.execute(CELLS, {"assignment": outline.id}).all()
 
     def write(
         self,
@@ -105,8 +115,7 @@ class Writer:
         self._put_all(t.comment, row_id, comments, old_comments)
 
     def _existing(self, table: Table, row_id: str) -> dict[str, Any]:
-        found = self.db.execute(select(table).where(table.c.notebook_id == row_id))
-        return {row.cell_id: row for row in found}
+        return {row.cell_id: row for row in find(self.db, table, notebook_id=row_id)}
 
     def _put_all(
         self, table: Table, row_id: str, wanted: dict[str, Any], old: dict[str, Any]
@@ -116,16 +125,15 @@ class Writer:
             if cell_id not in old:
                 new.append({"notebook_id": row_id, "cell_id": cell_id, **values})
             elif any(getattr(old[cell_id], name) != value for name, value in values.items()):
-                self.db.execute(table.update().where(table.c.id == old[cell_id].id), values)
-        if new:
-            self.db.execute(table.insert(), new)
+                update(self.db, table, {"id": old[cell_id].id}, values)
+        insert(self.db, table, *new)
 
     def _put(self, table: Table, key: dict[str, str], values: dict[str, Any]) -> tuple[str, bool]:
-        if row_id := self.db.scalar(select(table.c.id).where(*matching(table, **key))):
-            self.db.execute(table.update().where(table.c.id == row_id), values)
-            return row_id, False
+        if row := find(self.db, table, **key).first():
+            update(self.db, table, {"id": row.id}, values)
+            return row.id, False
         row_id = t.new_id()
-        self.db.execute(table.insert(), {"id": row_id, **key, **values})
+        insert(self.db, table, {"id": row_id, **key, **values})
         return row_id, True
 
 
@@ -139,12 +147,11 @@ def marks(
 ) -> dict[str, dict[str, Mark]]:
     """By student, then by exercise; only where a person has added something."""
     found: dict[str, dict[str, Mark]] = defaultdict(dict)
-    marked = t.grade.c.manual_score.is_not(None) | t.grade.c.extra_credit.is_not(None)
-    for row in db.execute(per_cell(t.grade, outline.id, student).where(marked)):
+    which, one = {"assignment": outline.id, "student": student}, student is not None
+    for row in db.execute(per_cell(t.grade, one_student=one, marked=True), which):
         key = outline.key(row.notebook, row.cell)
         found[row.student_id][key] = Mark(row.manual_score, row.extra_credit)
-    commented = t.comment.c.manual_comment != ""
-    for row in db.execute(per_cell(t.comment, outline.id, student).where(commented)):
+    for row in db.execute(per_cell(t.comment, one_student=one, marked=True), which):
         key, own = outline.key(row.notebook, row.cell), found[row.student_id]
         own[key] = own.get(key, Mark())._replace(comment=row.manual_comment)
     return found
@@ -159,17 +166,18 @@ def set_mark(db: Connection, outline: Outline, student: str, key: str, mark: Mar
     if mark.extra_credit is not None and not 0 <= mark.extra_credit < float("inf"):
         raise BlocklabError("Extra credit has to be a number, 0 or more.")
 
-    def find(table: Table) -> Any:
-        found = db.execute(per_cell(table, outline.id, student)).all()
+    def cell_row(table: Table) -> Any:
+        which = {"assignment": outline.id, "student": student}
+        found = db.execute(per_cell(table, one_student=True), which).all()
         return next((row for row in found if outline.key(row.notebook, row.cell) == key), None)
 
-    if (grade := find(t.grade)) is None:
+    if (grade := cell_row(t.grade)) is None:
         raise BlocklabError(f"{student} has no graded attempt at {outline.id} to mark.")
     values = {"manual_score": mark.points, "extra_credit": mark.extra_credit}
     values["needs_manual_grade"] = mark.points is None and grade.auto_score is None
-    db.execute(t.grade.update().where(t.grade.c.id == grade.id), values)
-    if comment := find(t.comment):
+    update(db, t.grade, {"id": grade.id}, values)
+    if comment := cell_row(t.comment):
         text = {"manual_comment": storable(mark.comment) or None}
-        db.execute(t.comment.update().where(t.comment.c.id == comment.id), text)
+        update(db, t.comment, {"id": comment.id}, text)
     elif mark.comment:
         raise BlocklabError(f"{key} is a test cell, and nbgrader keeps no comment for those.")

@@ -10,11 +10,9 @@ from itertools import islice
 from pathlib import Path
 from zoneinfo import ZoneInfo
 
-from sqlalchemy import select
-
 from autograde.course import attempts, standings, store, students
 from autograde.course import tables as t
-from autograde.course.database import matching, upsert
+from autograde.course.database import find, upsert
 from autograde.course.folder import Folder, log, signature
 from autograde.course.records import Attempt
 from blocklab.errors import BlocklabError
@@ -32,8 +30,8 @@ def take_in(course: Folder, assignment: str, student: str | None = None) -> int:
     submitted = course.root / "submitted"
     names = [student] if student else sorted(path.name for path in submitted.glob("[!.]*"))
     with course.db.read() as db:
-        where = matching(t.inbox, assignment=assignment, student=student)
-        seen = {row.student: row.signature for row in db.execute(select(t.inbox).where(*where))}
+        found = find(db, t.inbox, assignment=assignment, student=student)
+        seen = {row.student: row.signature for row in found}
     count = 0
     for name in names:
         folder = submitted / name / assignment
@@ -59,7 +57,7 @@ def _take_in_folder(course: Folder, assignment: str, student: str, folder: Path)
         checksum, problem = course.store.put(files), ""
         holds = _label(checksum, time)
     with course.db.write() as db:
-        old = db.execute(select(t.inbox).where(*matching(t.inbox, **key))).first()
+        old = find(db, t.inbox, **key).first()
         is_new = old is None or holds not in (old.holds, old.incoming)
         if old and holds == UNREAD:
             is_new = old.signature != now
@@ -75,8 +73,8 @@ def show(course: Folder, attempt: Attempt) -> None:
     key = {"assignment": attempt.assignment, "student": attempt.student}
     label = _label(attempt.checksum, attempt.time if attempt.timed else None)
     with course.db.read() as db:
-        holds = db.scalar(select(t.inbox.c.holds).where(*matching(t.inbox, **key)))
-    if holds in (label, UNREAD) and os.path.lexists(folder):
+        seen = find(db, t.inbox, **key).first()
+    if seen and seen.holds in (label, UNREAD) and os.path.lexists(folder):
         return
     files = course.store.get(attempt.checksum) | timestamp_file(attempt)
     with course.db.write() as db:

@@ -3,6 +3,7 @@
 import hashlib
 import json
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -28,6 +29,11 @@ class Outline:
     @property
     def max_score(self) -> float:
         return sum(self.points.values()) + sum(self.manual.values())
+
+    @cached_property
+    def cell_ids(self) -> dict[str, list[str]]:
+        """The grade_ids in each notebook."""
+        return {name: list(tagged(notebook)) for name, notebook in self.notebooks.items()}
 
     def key(self, notebook: str, grade_id: str) -> str:
         """What a cell is called in `points`, `manual` and a Result."""

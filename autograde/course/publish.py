@@ -7,13 +7,10 @@ its files are written, so whatever a crash interrupts is done by the next run.
 import hashlib
 import json
 from pathlib import Path
-from typing import Any
-
-from sqlalchemy import select
 
 from autograde.course import autograded, feedback, gradebook, inbox, standings, store
 from autograde.course import tables as t
-from autograde.course.database import matching
+from autograde.course.database import find, update
 from autograde.course.folder import Folder
 from autograde.course.outline import Outline
 from autograde.course.records import Mark, State
@@ -27,27 +24,27 @@ def feedback_file(root: Path, outline: Outline, student: str) -> Path:
 def mark_outdated(course: Folder, assignment: str, student: str | None) -> None:
     """Notice what changes without telling us: marks given in Formgrader, and deleted folders."""
     outline, _ = standings.refresh(course, assignment)
-    c, where = t.standing.c, matching(t.standing, assignment=assignment, student=student)
     with course.db.read() as db:
         marks = gradebook.marks(db, outline, student)
-        shown = db.execute(select(c.student, c.marks).where(*where, c.published > 0)).all()
+        found = find(db, t.standing, assignment=assignment, student=student)
+        shown = {row.student: row.marks for row in found if row.published}
     outdated = [
-        name
-        for name, digest in shown
+        {"assignment": assignment, "student": name}
+        for name, digest in shown.items()
         if digest != _digest(marks[name])
         or not feedback_file(course.root, outline, name).exists()
         or not (course.root / "autograded" / name / assignment).exists()
     ]
     if outdated:
         with course.db.write() as db:
-            for name in outdated:
-                db.execute(t.standing.update().where(*where, c.student == name), {"published": 0})
+            for key in outdated:
+                update(db, t.standing, key, {"published": 0})
 
 
 def publish(course: Folder, assignment: str, student: str | None) -> None:
-    c, where = t.standing.c, matching(t.standing, assignment=assignment, student=student)
     with course.db.read() as db:
-        names = db.scalars(select(c.student).where(*where, c.published != c.revision)).all()
+        found = find(db, t.standing, assignment=assignment, student=student)
+        names = [row.student for row in found if row.published != row.revision]
     for name in names:
         with course.files_lock:
             inbox.take_in(course, assignment, name)  # nothing is replaced before it is stored
@@ -55,9 +52,9 @@ def publish(course: Folder, assignment: str, student: str | None) -> None:
 
 
 def _publish(course: Folder, outline: Outline, student: str) -> None:
-    where = matching(t.standing, assignment=outline.id, student=student)
+    key = {"assignment": outline.id, "student": student}
     with course.db.read() as db:
-        standing: Any = db.execute(select(t.standing).where(*where)).one()
+        standing = find(db, t.standing, **key).one()
         view = feedback.read_view(db, course, outline, standing.attempt_id)
     attempt, result = view.attempt, view.result
     assert result is not None  # only a graded attempt counts
@@ -72,7 +69,7 @@ def _publish(course: Folder, outline: Outline, student: str) -> None:
     store.replace_folder(page.parent, files, course.scratch)
     with course.db.write() as db:
         values = {"published": standing.revision, "marks": _digest(view.marks)}
-        db.execute(t.standing.update().where(*where), values)
+        update(db, t.standing, key, values)
 
 
 def _digest(marks: dict[str, Mark]) -> str:

@@ -107,8 +107,9 @@ class Score(NamedTuple):
     penalty: float  # in points
     attempts: int  # used
     attempt_id: int | None  # the one that counts
-    time: datetime | None  # of that attempt
+    time: datetime | None  # of that attempt, if it came with one
     unmarked: int  # cells that wait for a person's mark
+    raw_score: float | None = None  # before the penalty
 
 
 class ExerciseScore(NamedTuple):

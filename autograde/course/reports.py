@@ -1,6 +1,7 @@
 """The class's scores and mistakes, by queries that parse no Result."""
 
 from collections import defaultdict
+from functools import cache
 
 from sqlalchemy import Connection, Select, case, func, select
 
@@ -36,20 +37,19 @@ def _scores(db: Connection, outline: Outline, everyone: list[str], only: str | N
         .where(*matching(t.submitted_assignment, student_id=only))
         .group_by(who)
     )
-    totals = {name: (points or 0.0, unmarked) for name, points, unmarked in db.execute(sums).all()}
+    totals = {name: (round(raw or 0.0, 2), waits) for name, raw, waits in db.execute(sums).all()}
     c = t.standing.c
     query = select(c.student, c.state, c.penalty, c.attempts, c.attempt_id, c.time).where(
         *matching(t.standing, assignment=outline.id, student=only)
     )
     found, most = {}, outline.max_score
     for name, state, penalty, used, attempt_id, seconds in db.execute(query).all():
-        score, time, unmarked = None, None, 0
+        raw, score, time, unmarked = None, None, None, 0
         if attempt_id is not None and name in totals:
-            points, unmarked = totals[name]
-            score, time = round(max(0.0, points - penalty), 2), rows.moment(seconds)
-        found[name] = Score(
-            name, outline.id, STATES[state], score, most, penalty, used, attempt_id, time, unmarked
-        )
+            raw, unmarked = totals[name]
+            score, time = round(max(0.0, raw - penalty), 2), seconds and rows.moment(seconds)
+        details = (penalty, used, attempt_id, time, unmarked, raw)
+        found[name] = Score(name, outline.id, STATES[state], score, most, *details)
     nothing = (outline.id, State.NOT_SUBMITTED, None, most, 0.0, 0, None, None, 0)
     return [found.get(name) or Score(name, *nothing) for name in everyone]
 
@@ -65,9 +65,10 @@ def _outcomes(assignment: str) -> Select[str, str, str, str | None]:
 
 def class_table(course: Folder, assignment: str) -> list[ClassRow]:
     outline, _ = standings.refresh(course, assignment)
-    grades = gradebook.per_cell(t.grade, assignment).with_only_columns(
+    grades = gradebook.per_cell(t.grade).with_only_columns(
         t.submitted_assignment.c.student_id, t.notebook.c.name, t.base_cell.c.name, POINTS
     )
+    key_of = cache(outline.key)
     exercises: dict[str, dict[str, ExerciseScore]] = defaultdict(dict)
     with course.db.read() as db:
         everyone = students.read(db)
@@ -76,8 +77,8 @@ def class_table(course: Folder, assignment: str) -> list[ClassRow]:
             (name, key): (status, mistake)
             for name, key, status, mistake in db.execute(_outcomes(assignment)).all()
         }
-        for name, notebook, cell, points in db.execute(grades).all():
-            key = outline.key(notebook, cell)
+        for name, notebook, cell, points in db.execute(grades, {"assignment": assignment}).all():
+            key = key_of(notebook, cell)
             exercises[name][key] = ExerciseScore(points, *outcomes.get((name, key), (None, None)))
     pairs = zip(everyone, totals, strict=True)
     return [ClassRow(student, total, exercises[student.id]) for student, total in pairs]
@@ -99,6 +100,6 @@ def needs_attention(course: Folder, assignment: str | None) -> list[Attempt]:
     c, other = t.attempt.c, t.attempt.alias()
     troubled = c.student.in_(select(other.c.student).where(other.c.problem != ""))
     with course.db.read() as db:
-        found = rows.attempts(db, troubled, c.assignment.in_(course.chosen(assignment)))
+        found = rows.attempts_where(db, troubled, c.assignment.in_(course.chosen(assignment)))
     groups = sorted(rows.by_submission(found).items())
     return [attempt for _, own in groups for attempt in policy.unresolved(own)]

@@ -16,7 +16,7 @@ from typing import Any, BinaryIO
 
 from sqlalchemy import select
 
-from autograde.course import attempts
+from autograde.course import attempts, rows
 from autograde.course import tables as t
 from autograde.course.course import Course
 from autograde.course.database import matching
@@ -28,7 +28,7 @@ from autograde.result import Result
 from blocklab.errors import BlocklabError
 
 QUICK_CPU_SECONDS = 2
-POLL_SECONDS = 0.5  # for what other processes queue or finish
+POLL_SECONDS = 0.1  # for what other processes queue or finish
 RETRY_SECONDS = 10
 LOOK_AHEAD = 64  # enough to see past the attempts that other graders have claimed
 
@@ -58,17 +58,17 @@ class Runner:
 
     def serve(self) -> None:
         """Grade until `stop`, outlasting faults such as a full disk. Give it its own thread."""
-        catching_up = True
+        published = None  # the settings under which the folders were last brought up to date
         with self._open_claims() as claims:
             while not self._stop.is_set():
                 try:
-                    if not self._step(claims) and catching_up:  # with what a fault interrupted
+                    if not self._step(claims) and (settings := self.course.settings) != published:
                         self.course.publish(self._assignment, self._student)
-                        catching_up = False
+                        published = settings
                 except Exception as error:
                     expected = isinstance(error, BlocklabError | OSError)
                     log.error("Grading will be tried again: %s", error, exc_info=not expected)
-                    catching_up = True
+                    published = None
                     self._stop.wait(1)
                 self._wake.wait(POLL_SECONDS)
 
@@ -117,9 +117,8 @@ class Runner:
         busy = [*self._resting, *(attempt.id for attempt in self._running.values())]
         query = (
             select(c.id, c.lane)
-            .where(c.lane >= 0, c.id.not_in(busy), *matching(t.attempt, student=self._student))
-            # Joining "" keeps the database from preferring the index by assignment to the queue's.
-            .where((c.assignment + "").in_(self.course.chosen(self._assignment)))
+            .where(rows.is_queued(self.course.chosen(self._assignment)))
+            .where(c.id.not_in(busy), *matching(t.attempt, student=self._student))
             .order_by(c.lane, c.id)
             .limit(LOOK_AHEAD)
         )

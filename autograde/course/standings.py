@@ -3,33 +3,43 @@
 import hashlib
 from collections.abc import Collection
 
-from sqlalchemy import Connection, select
+from sqlalchemy import Connection, bindparam, select
 
 from autograde.course import cells, gradebook, policy, rows
 from autograde.course import tables as t
-from autograde.course.database import matching, upsert
+from autograde.course.database import find, upsert
 from autograde.course.folder import Folder
 from autograde.course.outline import Outline
 from autograde.course.records import State
 from autograde.course.settings import Policy
+
+# What an assignment's rows were last made from, unless `nbgrader db` has removed them since.
+APPLIED = select(t.meta.c.value).where(
+    t.meta.c.key == bindparam("key"),
+    select(t.assignment.c.id).where(t.assignment.c.name == bindparam("assignment")).exists(),
+)
 
 
 def refresh(course: Folder, assignment: str) -> tuple[Outline, Policy]:
     """Bring the gradebook in step with the source notebooks and course.toml, if they changed."""
     outline, rules = course.outline(assignment), course.settings.policy_for(assignment)
     key = f"assignment:{assignment}"
-    wanted = f"{outline.digest} {hashlib.sha256(rules.model_dump_json().encode()).hexdigest()}"
-    listed = select(t.assignment.c.id).where(t.assignment.c.name == assignment).exists()
-    applied = select(t.meta.c.value).where(t.meta.c.key == key, listed)
+    layout = _hash([outline.points, outline.manual, outline.cell_ids])
+    wanted = f"{layout} {_hash([outline.digest, rules])}"
+    which = {"key": key, "assignment": assignment}
     with course.db.read() as db:
-        if db.scalar(applied) == wanted:
+        if db.scalar(APPLIED, which) == wanted:
             return outline, rules
     with course.db.write() as db:
-        if (found := db.scalar(applied) or "") != wanted:
+        if (found := db.scalar(APPLIED, which) or "") != wanted:
             cells.save(db, outline, rules.due)
-            settle(db, outline, rules, rewrite=not found.startswith(outline.digest))
+            settle(db, outline, rules, rewrite=not found.startswith(layout))
             upsert(db, t.meta, {"key": key}, {"value": wanted})
     return outline, rules
+
+
+def _hash(value: object) -> str:
+    return hashlib.sha256(ascii(value).encode()).hexdigest()
 
 
 def settle(
@@ -42,8 +52,8 @@ def settle(
     rewrite: bool = False,
 ) -> None:
     """Work out the standing of one student, or of all, and write what changed."""
-    where = matching(t.standing, assignment=outline.id, student=student)
-    before = {row.student: row for row in db.execute(select(t.standing).where(*where))}
+    found = find(db, t.standing, assignment=outline.id, student=student)
+    before = {row.student: row for row in found}
     extensions = rows.extensions(db, outline.id, student)
     everyone = rows.by_submission(rows.attempts(db, assignment=outline.id, student=student))
     writer = None
@@ -54,7 +64,7 @@ def settle(
         extended_by = (due - rules.due).total_seconds() if due and rules.due else None
         grade = {
             "attempt_id": counted.id if counted else None,
-            "time": counted.time.timestamp() if counted else None,
+            "time": counted.time.timestamp() if counted and counted.timed else None,
             "penalty": penalty,
             "extended_by": extended_by or None,
         }

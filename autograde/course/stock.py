@@ -5,16 +5,23 @@ exporters do the whole job at that moment and leave it none, so it never runs a 
 records a zero for a renamed file, or skips a student whom a crash interrupted.
 """
 
+import csv
 from fnmatch import fnmatchcase
 from glob import has_magic
 from typing import Any
 
 from nbconvert.exporters.exporter import Exporter
 from nbgrader.converters.base import NbGraderException
+from nbgrader.plugins import ExportPlugin
 
 from autograde.course.batch import grade_batch
 from autograde.course.course import Course
+from autograde.course.records import State
+from autograde.course.spreadsheet import as_text
 from blocklab.errors import BlocklabError
+
+EXPORT_COLUMNS = """assignment duedate timestamp student_id last_name first_name email
+    raw_score late_submission_penalty score max_score"""
 
 
 class _TakeOver(Exporter):
@@ -67,6 +74,36 @@ class SafeFeedback(_TakeOver):
         course.publish(assignment, student)
         converter.log.info("The feedback on %s is up to date", assignment)
         return []
+
+
+class Export(ExportPlugin):  # type: ignore[misc]
+    """nbgrader's CSV, with no row for work that is not graded yet, where it would put a 0."""
+
+    def export(self, gradebook: object) -> None:
+        try:
+            course = Course.open(self.parent.coursedir.root)
+            scores = sorted(course.scores(), key=lambda score: score.assignment)
+        except BlocklabError as error:
+            raise SystemExit(f"blocklab: {error}") from None
+        students = {student.id: student for student in course.students()}
+        due = {name: course.settings.policy_for(name).due for name in course.assignments()}
+        only_these = [set(map(str, names)) for names in (self.assignment, self.student)]
+        with open(self.to or "grades.csv", "w", encoding="utf-8", newline="") as file:
+            writer = csv.writer(file, lineterminator="\n")
+            writer.writerow(EXPORT_COLUMNS.split())
+            for row in scores:
+                pairs = zip((row.assignment, row.student), only_these, strict=True)
+                if any(names and name not in names for name, names in pairs):
+                    continue
+                if row.score is None and row.state != State.NOT_SUBMITTED:
+                    self.log.warning("Left out: %s's %s %s", row.student, row.assignment, row.state)
+                    continue
+                who, score = students[row.student], row.score or 0.0
+                times = [t and t.replace(tzinfo=None) for t in (due[row.assignment], row.time)]
+                names = map(as_text, (who.id, who.last_name, who.first_name, who.email))
+                points = [row.raw_score or 0.0, row.penalty, score, row.max_score]
+                writer.writerow([row.assignment, *times, *names, *points])
+        self.log.info("Exported the grades to %s", file.name)
 
 
 def _students(course: Course, pattern: str, excluded: str) -> list[str | None]:

@@ -3,10 +3,10 @@
 import json
 from collections.abc import Iterable
 
-from sqlalchemy import Connection, select
+from sqlalchemy import Connection
 
 from autograde.course import tables as t
-from autograde.course.database import matching, storable, upsert
+from autograde.course.database import find, insert, storable, upsert
 from autograde.course.records import Student
 from autograde.course.store import is_plain_name
 from blocklab.errors import BlocklabError
@@ -20,22 +20,19 @@ def is_valid_id(student: str) -> bool:
 
 
 def read(db: Connection, student: str | None = None) -> list[Student]:
-    c = t.student.c
-    query = (
-        select(c.id, c.first_name, c.last_name, c.email, t.lms_ids.c.json)
-        .outerjoin(t.lms_ids, t.lms_ids.c.student == c.id)
-        .where(*matching(t.student, id=student))
-    )
-    return [
-        Student(student_id, first or "", last or "", email or "", json.loads(ids) if ids else {})
-        for student_id, first, last, email, ids in sorted(db.execute(query), key=lambda r: r[0])
+    ids = {row.student: json.loads(row.json) for row in find(db, t.lms_ids, student=student)}
+    found = [
+        Student(r.id, r.first_name or "", r.last_name or "", r.email or "", ids.get(r.id, {}))
+        for r in find(db, t.student, id=student)
     ]
+    return sorted(found, key=lambda student: student.id)
 
 
 def enrol(db: Connection, student: str) -> None:
     if not is_valid_id(student):
         raise BlocklabError(f"{student[:80]!r} cannot be a student's id: it has to name a folder.")
-    upsert(db, t.student, {"id": student}, {"id": student})
+    if not find(db, t.student, id=student).first():
+        insert(db, t.student, {"id": student})
 
 
 def save(db: Connection, students: Iterable[Student]) -> None:

@@ -61,7 +61,7 @@ def _graded_cells(name: str) -> Table:
 
 
 def _per_cell(name: str, *columns: Column[Any]) -> Table:
-    links = _link("notebook_id", "submitted_notebook", index=True), _link("cell_id", "base_cell")
+    links = _link("notebook_id", "submitted_notebook"), _link("cell_id", "base_cell")
     return _table(name, _id(), *links, *columns, UniqueConstraint("cell_id", "notebook_id"))
 
 
@@ -128,7 +128,7 @@ submitted_assignment = _table(
 submitted_notebook = _table(
     "submitted_notebook",
     _id(),
-    _link("assignment_id", "submitted_assignment", index=True),
+    _link("assignment_id", "submitted_assignment"),
     _link("notebook_id", "notebook"),
     Column("flagged", Boolean, default=False),
     Column("late_submission_penalty", Float),
@@ -140,6 +140,11 @@ grade = _per_cell(
     Column("needs_manual_grade", Boolean, nullable=False),
 )
 comment = _per_cell("comment", Column("auto_comment", Text), Column("manual_comment", Text))
+
+# nbgrader has no indexes. With these, adding up a class's scores reads nothing but an index.
+Index("blocklab_notebooks", *submitted_notebook.c["assignment_id", "id", "notebook_id"])
+Index("blocklab_grades", grade.c.notebook_id, *list(grade.c)[2:])
+Index("blocklab_comments", comment.c.notebook_id)
 
 # Ours. Times are seconds since the epoch. No foreign key points at nbgrader's rows, so its own
 # commands can still remove them.
