@@ -11,16 +11,15 @@ from dataclasses import dataclass
 from datetime import date
 from itertools import count
 from pathlib import Path
-from typing import TYPE_CHECKING, Protocol
 
 from argon2 import PasswordHasher
 from argon2.exceptions import VerifyMismatchError
 
+from autograde.course import Course, Student
+from autograde.lms import Person
+from autograde.lms.text import as_text
 from blocklab.errors import BlocklabError
 from hub_config import state_folder
-
-if TYPE_CHECKING:
-    from autograde.course import Course, Student
 
 MIN_PASSWORD_LENGTH = 10
 FORMAT = 1
@@ -32,34 +31,10 @@ QUICK_HASH = PasswordHasher(time_cost=1, memory_cost=64, parallelism=1)
 LETTERS = "abcdefghjkmnpqrstuvwxyz"  # no i, l or o, which are misread on paper
 
 
-class Member(Protocol):
-    """A line of a roster."""
-
-    @property
-    def id(self) -> str: ...
-    @property
-    def first_name(self) -> str: ...
-    @property
-    def last_name(self) -> str: ...
-    @property
-    def email(self) -> str: ...
-    @property
-    def role(self) -> str: ...
-
-
 @dataclass(frozen=True)
 class Account:
     name: str
     role: str  # "student" or "instructor"
-
-
-@dataclass(frozen=True)
-class Newcomer:
-    id: str
-    role: str
-    first_name: str = ""
-    last_name: str = ""
-    email: str = ""
 
 
 class Accounts:
@@ -85,7 +60,7 @@ class Accounts:
         except VerifyMismatchError:
             return None
 
-    def add(self, people: Iterable[Member]) -> Path | None:
+    def add(self, people: Iterable[Person]) -> Path | None:
         rows = []
         with self._open() as db:
             for person in people:
@@ -97,15 +72,16 @@ class Accounts:
             # Before the commit, so that no account exists whose password nobody has.
             return self._write_sheet(rows) if rows else None
 
-    def add_first(self, students: Iterable["Student"]) -> Path | None:
+    def add_first(self, students: Iterable[Student]) -> Path | None:
         """Make a hub usable: an instructor if there is none, and on the first start the class."""
         accounts = self.all()
-        people = [Newcomer(s.id, "student", s.first_name, s.last_name, s.email) for s in students]
+        people = [Person(s.id, s.first_name, s.last_name, s.email) for s in students]
         first = []
         if not any(account.role == "instructor" for account in accounts):
             taken = {a.name.lower() for a in accounts} | {p.id.lower() for p in people}
             names = (f"instructor{n if n > 1 else ''}" for n in count(1))
-            first.append(Newcomer(next(name for name in names if name not in taken), "instructor"))
+            free = next(name for name in names if name not in taken)
+            first.append(Person(free, role="instructor"))
         return self.add(first if accounts else first + people)
 
     def reset_password(self, name: str) -> str:
@@ -130,7 +106,7 @@ class Accounts:
         with open(descriptor, "w", newline="", encoding="utf-8-sig") as sheet:
             writer = csv.writer(sheet)
             writer.writerow(["username", "password", "role", "name", "email"])
-            writer.writerows([_as_text(cell) for cell in row] for row in rows)
+            writer.writerows([as_text(cell) for cell in row] for row in rows)
             sheet.flush()
             os.fsync(descriptor)
         return Path(path)
@@ -154,7 +130,7 @@ class Accounts:
             raise BlocklabError(f"Cannot use {self.path}: {error}.") from None
 
 
-def add_accounts(course: "Course", people: Iterable[Member]) -> Path | None:
+def add_accounts(course: Course, people: Iterable[Person]) -> Path | None:
     """Give each new person a random password. Returns the sheet to hand out, if anyone was new."""
     return Accounts(course.root).add(people)
 
@@ -166,8 +142,3 @@ def read_sheet(path: Path) -> list[dict[str, str]]:
 
 def _random_password() -> str:
     return "-".join("".join(secrets.choice(LETTERS) for _ in range(4)) for _ in range(4))
-
-
-def _as_text(cell: str | None) -> str:
-    """Keep a spreadsheet from reading a cell as a formula."""
-    return f"'{cell}" if cell and cell.lstrip().startswith(tuple("=+-@")) else cell or ""

@@ -31,9 +31,7 @@ def landing_page(handler: Any) -> str:
     """Students start in JupyterLab, and instructors on the course page."""
     if not (user := handler.current_user):
         return handler.settings["login_url"]
-    if is_instructor(user):
-        return f"{handler.base_url}services/{SERVICE}/class"
-    return f"{handler.hub.base_url}spawn"
+    return handler.hub.base_url + ("course" if is_instructor(user) else "spawn")
 
 
 def configure(course: Course, ip: str, port: int) -> Config:

@@ -10,19 +10,32 @@ from pathlib import Path
 
 from filelock import FileLock, Timeout
 from jupyterhub.app import JupyterHub
+from jupyterhub.handlers import BaseHandler
 from tornado.ioloop import PeriodicCallback
 
 from autograde.course import Course
 from autograde.sandbox import bubblewrap
 from blocklab.errors import BlocklabError
-from hub_config import state_folder
+from hub_config import SERVICE, state_folder
 from hub_config.config import configure
 from hub_config.spawner import SandboxSpawner
+
+
+class CourseLink(BaseHandler):
+    """/hub/course, for menus: with per-user domains the service is on a host of its own."""
+
+    def get(self) -> None:
+        service = self.services[SERVICE]
+        self.redirect(service.host + service.prefix)
 
 
 class CourseHub(JupyterHub):
     on_ready: Callable[[str], None]
     raise_config_file_errors = True  # or a slip there would silently turn off, say, TLS
+
+    def init_handlers(self) -> None:
+        super().init_handlers()
+        self.handlers.insert(0, (f"{self.hub_prefix}course", CourseLink))
 
     async def start(self) -> None:
         await super().start()

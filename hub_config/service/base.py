@@ -76,18 +76,18 @@ class Handler(HubOAuthenticated, web.RequestHandler):
 
     async def prepare(self) -> None:
         # The hub's client does not accept a cookie on a POST that lacks the form's XSRF token.
-        await self.hub_auth.get_user(self, sync=False)
-        if not self.current_user or self.current_user["kind"] != "user":
+        model = await self.hub_auth.get_user(self, sync=False)
+        if not model:
             self.ask_to_log_in()
             return
-        self.person = self.current_user
+        if model["kind"] != "user" or not self.hub_auth.check_scopes(self.hub_scopes, model):
+            raise Problem(403, "The hub does not let you use the course service.")
+        self.person = model
         if self.instructors_only and not self.is_instructor:
             raise Problem(403, "Only instructors can do this.")
 
     def get_current_user(self) -> dict[str, Any] | None:
-        model = self._cached_hub_user  # from `prepare`; the stock method would block on a thread
-        allowed = model and self.hub_auth.check_scopes(self.hub_scopes, model)
-        return model if allowed else None
+        return self.person  # the stock method would block while it asks the hub
 
     def ask_to_log_in(self) -> None:
         raise Problem(403, "The hub does not know who you are. Log in again.")
@@ -116,7 +116,7 @@ class Handler(HubOAuthenticated, web.RequestHandler):
 
 class Page(Handler):
     def ask_to_log_in(self) -> None:
-        if self.request.method != "GET" or self._cached_hub_user:
+        if self.request.method != "GET":
             raise Problem(403, "This request was not accepted. Reload the page and try again.")
         self.redirect(self.get_login_url())
 

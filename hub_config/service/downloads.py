@@ -1,0 +1,63 @@
+"""Files to take away: the grades, and the notebooks for a laptop."""
+
+import asyncio
+import base64
+from urllib.parse import quote
+
+from autograde import lms
+from autograde.authoring.laptop import laptop_zip
+from hub_config.service.base import Page, Problem
+
+
+class Download(Page):
+    def send(self, name: str, kind: str, content: bytes) -> None:
+        self.set_header("Content-Type", kind)
+        self.set_header("Content-Disposition", f"attachment; filename*=UTF-8''{quote(name)}")
+        self.write(content)
+
+
+class Laptop(Download):
+    async def get(self) -> None:
+        if not (released := await asyncio.to_thread(self.course.released)):
+            raise Problem(404, "No assignment has been released yet.")
+        content = await asyncio.to_thread(laptop_zip, self.course, released)
+        self.send(f"{self.course.root.name}.zip", "application/zip", content)
+
+
+class Export(Download):
+    """Plain CSV comes at once. An LMS's file comes on a page, with what to know before using it."""
+
+    instructors_only = True
+
+    async def get(self, kind: str) -> None:
+        assignment = self.get_query_argument("assignment", "") or None
+        if kind == "csv":
+            made = await asyncio.to_thread(lms.plain_csv, self.course, assignment)
+            self.send(self.file_name(assignment, "grades"), "text/csv; charset=utf-8", made.content)
+        elif kind == "canvas":
+            column = self.get_query_argument("column", "") or None
+            made = await asyncio.to_thread(lms.canvas_csv, self.course, assignment, column)
+            await self.offer(made, assignment, "Canvas")
+        else:
+            raise Problem(400, "Choose Moodle's worksheet on the assignment's page.")
+
+    async def post(self, kind: str) -> None:
+        if kind != "moodle" or not (uploads := self.request.files.get("worksheet")):
+            raise Problem(400, "Choose Moodle's worksheet on the assignment's page.")
+        assignment, worksheet = self.get_body_argument("assignment"), uploads[0]
+        made = await asyncio.to_thread(
+            lms.moodle_worksheet, self.course, assignment, worksheet.body, worksheet.filename
+        )
+        await self.offer(made, assignment, "Moodle")
+
+    async def offer(self, made: lms.Export, assignment: str | None, system: str) -> None:
+        await self.show(
+            "export.html",
+            system=system,
+            notes=made.notes,
+            file_name=self.file_name(assignment, system.lower()),
+            content=base64.b64encode(made.content).decode(),
+        )
+
+    def file_name(self, assignment: str | None, kind: str) -> str:
+        return f"{assignment or self.course.root.name}-{kind}.csv"
