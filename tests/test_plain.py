@@ -83,6 +83,7 @@ def course(tmp_path_factory):
     return course
 
 
+@pytest.mark.filterwarnings("ignore::sqlalchemy.exc.SAWarning")  # nbgrader's own
 def test_the_gradebook_is_as_stock_nbgrader_fills_it(course, tmp_path):
     one = answered(
         course,
