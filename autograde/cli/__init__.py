@@ -8,7 +8,7 @@ import sys
 
 import typer
 
-from autograde.cli import author, course, grade, hub, models
+from autograde.cli import author, course, grade, hub, lms, models
 from blocklab.errors import BlocklabError
 
 app = typer.Typer(
@@ -21,6 +21,7 @@ app = typer.Typer(
 app.add_typer(course.app)
 app.add_typer(grade.app)
 app.add_typer(author.app)
+app.add_typer(lms.app)
 app.add_typer(hub.app)
 app.add_typer(models.app)
 

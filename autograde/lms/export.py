@@ -1,0 +1,181 @@
+"""Grades as a spreadsheet, as a Canvas import file, or in a Moodle worksheet."""
+
+import csv
+import io
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
+
+from autograde.course import Course, Score, State, Student
+from autograde.lms.directory import Directory
+from autograde.lms.table import Row, Table
+from autograde.lms.text import as_text
+from autograde.lms.worksheet import owners, read_worksheet
+from blocklab.errors import BlocklabError
+
+WHO = ["id", "first_name", "last_name", "email"]
+CANVAS_WHO = ["Student", "ID", "SIS User ID", "SIS Login ID", "Section"]
+NAMES_SHOWN = 10
+
+
+class Export(NamedTuple):
+    content: bytes
+    notes: list[str]  # what to know before using it
+
+
+def plain_csv(course: Course, assignment: str | None = None) -> Export:
+    """Every student, with a column for each assignment, or for each exercise of one."""
+    if assignment is not None:
+        return _by_exercise(course, assignment)
+    scores = _by_student(course.scores())
+    rows = [[*WHO, *map(as_text, course.assignments()), "notes"]]
+    for student in course.students():
+        if own := scores.get(student.id):
+            notes = "; ".join(f"{s.assignment} {doubt}" for s in own if (doubt := _doubt(s)))
+            rows.append([*_who(student), *(_number(s.score) for s in own), as_text(notes)])
+    return Export(_csv(rows), [])
+
+
+def _by_exercise(course: Course, assignment: str) -> Export:
+    outline = course.outline(assignment)
+    keys = [*outline.points, *outline.manual]
+    titles = [assignment, "max_score", *keys, "late_penalty", "submitted", "state"]
+    rows = [[*WHO, *map(as_text, titles)]]
+    for student, total, exercises in course.class_table(assignment):
+        graded = total.score is not None
+        parts = [exercises[key].score if graded and key in exercises else None for key in keys]
+        numbers = [total.score, total.max_score, *parts, total.penalty if graded else None]
+        time = f"{total.time:%Y-%m-%d %H:%M:%S} UTC" if total.time else ""
+        rows.append([*_who(student), *map(_number, numbers), time, _doubt(total) or total.state])
+    return Export(_csv(rows), [])
+
+
+def canvas_csv(course: Course, assignment: str | None = None, column: str | None = None) -> Export:
+    """For Canvas's gradebook import. `column` is what Canvas calls the one assignment."""
+    if column and assignment is None:
+        raise BlocklabError("A Canvas column's title needs the id of the assignment it is for.")
+    every = course.scores(assignment)
+    most = {s.assignment: s.max_score for s in every if s.score is not None}
+    names = course.chosen(assignment) if not most else sorted(most)
+    scores = _by_student(s for s in every if s.assignment in most)
+    points = [_number(most.get(name) or course.outline(name).max_score) for name in names]
+    rows = [[*CANVAS_WHO, *(as_text(column or name) for name in names)]]
+    rows.append(["    Points Possible", "", "", "", "", *points])
+    left_out, gaps = [], []
+    for student in course.students():
+        grades = [_number(score.score) for score in scores.get(student.id, [])]
+        if not any(grades):
+            left_out.append(student.id)
+            continue
+        if not all(grades):
+            gaps.append(student.id)
+        ids = student.lms_ids
+        name = ", ".join(filter(None, [student.last_name, student.first_name])) or student.id
+        login = ids.get("login", "" if "canvas_id" in ids else student.id)
+        who = [name, ids.get("canvas_id", ""), ids.get("number", ""), login, ids.get("section", "")]
+        rows.append([*map(as_text, who), *grades])
+    blank = "Has a blank cell, which clears a grade in Canvas; export one assignment to avoid it"
+    notes = _note("Left out, with no grade", left_out) + _note(blank, gaps) + _doubts(every)
+    return Export(_csv(rows), notes)
+
+
+def moodle_worksheet(
+    course: Course, assignment: str, worksheet: bytes, name: str = "The worksheet"
+) -> Export:
+    """The graded students' rows, with the grade scaled to the worksheet's maximum."""
+    table = read_worksheet(name, worksheet)
+    scores = {score.student: score for score in course.scores(assignment)}
+    graded = {student for student, score in scores.items() if score.score is not None}
+    found = owners(table, Directory(course.students()))
+    if not any(student for _, student in found):
+        raise BlocklabError(
+            f"{name} names no student of this course. Import a roster that has their emails;"
+            " if marking is anonymous, reveal the identities in Moodle first."
+        )
+    rows = [_guarded(table, table.header)]
+    unknown, ungraded, capped, scales = [], [], [], set()
+    for row, (person, student) in zip(table.rows, found, strict=True):
+        if student is None:
+            unknown.append(person.id or table.cell(row, "name") or f"line {row.line}")
+        elif student.id not in graded:
+            ungraded.append(student.id)
+        else:
+            score = scores[student.id]
+            most, grade = _maximum(table, row), score.score or 0.0
+            if most and score.max_score and most != score.max_score:
+                grade *= most / score.max_score
+                scales.add(f"{score.max_score:g} to {most:g}")
+            if most and round(grade, 2) > most:
+                grade = most
+                capped.append(student.id)
+            rows.append(_guarded(table, row.cells))
+            rows[-1][table.columns["grade"]] = _number(grade)
+    listed = {student.id for _, student in found if student}
+    notes = [
+        *_note("Scaled to the worksheet's maximum", sorted(scales)),
+        *_note("Capped at the maximum, above which Moodle skips a grade", capped),
+        *_note("Left out, with no grade", ungraded),
+        *_note("Left out, matching no one student of this course", unknown),
+        *_note("Graded, but not found in the worksheet", sorted(graded - listed)),
+        *_doubts(scores.values()),
+    ]
+    return Export(_csv(rows), notes)
+
+
+def _maximum(table: Table, row: Row) -> float | None:
+    text = table.cell(row, "maximum")
+    if not text:
+        return None
+    # Moodle shows two decimals; a mark before three digits could be of either kind.
+    if not (number := re.fullmatch(r"(\d{1,6})(?:[.,](\d{1,2}|\d\d0{2,3}))?", text)):
+        raise table.fault(row, f"the maximum grade {text[:40]!r} is not a number like 100.00.")
+    return float(f"{number[1]}.{number[2] or 0}")
+
+
+def _guarded(table: Table, cells: list[str]) -> list[str]:
+    """As wide as the header. What Moodle reads back stays as it was; the rest stays text."""
+    kept = table.columns["participant"], table.columns.get("feedback")
+    padded = cells + [""] * (len(table.header) - len(cells))
+    return [cell if place in kept else as_text(cell) for place, cell in enumerate(padded)]
+
+
+def _by_student(scores: Iterable[Score]) -> dict[str, list[Score]]:
+    grouped = defaultdict(list)
+    for score in scores:
+        grouped[score.student].append(score)
+    return grouped
+
+
+def _who(student: Student) -> list[str]:
+    return [as_text(getattr(student, name)) for name in WHO]
+
+
+def _doubt(score: Score) -> str:
+    """Why a score may yet change."""
+    if score.state in (State.QUEUED, State.NEEDS_ATTENTION):
+        return score.state.value
+    return "waits for a mark" if score.unmarked else ""
+
+
+def _doubts(scores: Iterable[Score]) -> list[str]:
+    students = defaultdict(list)
+    for score in scores:
+        if doubt := _doubt(score):
+            students[f"Not final in {score.assignment} ({doubt})"].append(score.student)
+    return [note for what in sorted(students) for note in _note(what, students[what])]
+
+
+def _note(what: str, names: Sequence[str]) -> list[str]:
+    more = f" and {len(names) - NAMES_SHOWN:,} more" if len(names) > NAMES_SHOWN else ""
+    return [f"{what}: {', '.join(names[:NAMES_SHOWN])}{more}."] if names else []
+
+
+def _number(value: float | None) -> str:
+    return "" if value is None else f"{value:.2f}".rstrip("0").removesuffix(".")
+
+
+def _csv(rows: Iterable[Sequence[str]]) -> bytes:
+    text = io.StringIO()
+    csv.writer(text).writerows(rows)
+    return text.getvalue().encode("utf-8-sig")  # without the mark, Excel garbles accents

@@ -1,0 +1,79 @@
+"""Text as spreadsheets save it, and as they should be given it."""
+
+import json
+import re
+import unicodedata
+
+from autograde.course.folder import log
+from blocklab.errors import BlocklabError
+
+# What Excel saves "CSV" in, most common first. A detector needs more text than a few names.
+LATIN_CODE_PAGES = ("cp1252", "cp1250", "mac_roman", "cp850")
+INVISIBLE = dict.fromkeys([0x200B, 0x200E, 0x200F, *range(0x202A, 0x202F), 0x2060, 0xFEFF, 0x1A])
+
+
+def decode(name: str, content: bytes, encoding: str | None = None) -> str:
+    try:
+        return content.decode(encoding or json.detect_encoding(content))
+    except LookupError:
+        raise BlocklabError(f"There is no encoding called {encoding!r}.") from None
+    except UnicodeError:
+        if encoding:
+            raise BlocklabError(f"{name} is not in the encoding {encoding}.") from None
+    guess = _guess_encoding(content)
+    log.warning(
+        "%s is not UTF-8, and was read as %s. If names look wrong, save it as CSV UTF-8.",
+        name,
+        guess,
+    )
+    return content.decode(guess, "replace")
+
+
+def _guess_encoding(content: bytes) -> str:
+    import charset_normalizer
+
+    lines = [line for line in content.splitlines() if not line.isascii()]
+    sample = b"\n".join(lines)[:20_000]
+    oddities = {page: _oddities(sample.decode(page, "replace")) for page in LATIN_CODE_PAGES}
+    latin = min(oddities, key=oddities.__getitem__)
+    if not re.search(rb"[\x80-\xff]{4}", sample):  # so no word is in another script
+        return latin
+    others = ["cp1251", "cp1253", "cp1255", "cp1256", "cp932", "gb18030", "cp949", "cp950"]
+    best = charset_normalizer.from_bytes(sample, cp_isolation=[latin, *others]).best()
+    return best.encoding if best else latin
+
+
+def _oddities(text: str) -> int:
+    """How often something stands in a word that no name has there."""
+    count = 0
+    for before, char, after in zip(f" {text}", text, f"{text[1:]} ", strict=False):
+        if (
+            char.isascii()
+            or char in "\xa0–—"
+            or char == "’"
+            and before.isalpha()
+            and after.isupper()
+        ):
+            continue
+        misplaced = char.isupper() and before.islower() or char in "ƒˆµªº"
+        count += misplaced or not char.isalpha()
+    return count
+
+
+def tidy(cell: str) -> str:
+    """Without stray spaces, and without the marks that keep a cell text in a spreadsheet."""
+    cell = " ".join(unicodedata.normalize("NFC", cell).translate(INVISIBLE).split())
+    if kept := re.fullmatch(r'="(.*)"|\'([-=+@].*|\d+)', cell):
+        return kept[1] or kept[2] or ""
+    return cell
+
+
+def squash(text: str) -> str:
+    """For comparing headers and names: only letters and digits, in lower case, with no accents."""
+    return "".join(filter(str.isalnum, unicodedata.normalize("NFKD", text).casefold()))
+
+
+def as_text(cell: str) -> str:
+    """Keep a spreadsheet from reading a cell as a formula. A lone dash is Moodle's "none"."""
+    risky = cell.lstrip().startswith(tuple("=+-@")) and cell != "-"
+    return f"'{cell}" if risky else cell
