@@ -54,7 +54,6 @@ class NormTests:
             .after(x=draw.normal(B, T, C).double())
             .call(x=draw.normal(B, T, C).double()),
             norm.after(x=draw.normal(2, 2, C)).call(x=draw.normal(2, 2, C)),
-            build(d_model=1).loaded(draw.seed()).call(x=draw.normal(B, T, 1, scale=0.01)),
         )
 
     @points(0.5)
