@@ -81,10 +81,11 @@ def test_the_worksheet_comes_back_with_only_its_grades_changed(course, separator
     assert "skips a grade: s02." in notes and "this course: other@example.edu." in notes
 
 
-def test_a_translated_worksheet_with_its_own_maximum(course):
-    sheet = 'ID,Vollständiger Name,Bewertung,Bestwertung\nTeilnehmer/in7,Student 01,,"100,00"\n'
+@pytest.mark.parametrize("most", ["100,00", "1.00E+02"])
+def test_a_translated_worksheet_with_its_own_maximum(course, most):
+    sheet = f'ID,Vollständiger Name,Bewertung,Bestwertung\nTeilnehmer/in7,Student 01,,"{most}"\n'
     export = moodle_worksheet(course, NORMS, sheet.encode())
-    assert rows(export)[1] == ["Teilnehmer/in7", "Student 01", "82.14", "100,00"]
+    assert rows(export)[1] == ["Teilnehmer/in7", "Student 01", "82.14", most]
     assert "Scaled to the worksheet's maximum: 14 to 100." in export.notes
     assert "Graded, but not found in the worksheet: s02." in export.notes
 
@@ -95,6 +96,7 @@ def test_a_translated_worksheet_with_its_own_maximum(course):
         ("id,name\ns01,Student 01\n", "no Identifier column"),
         ("Identifier,Grade\nParticipant 11,\n", "names no student"),
         (WORKSHEET.replace("14.00", "1.400"), "line 2: the maximum grade '1.400'"),
+        (WORKSHEET.replace("14.00", "", 1), "line 2: the maximum grade ''"),
     ],
 )
 def test_a_worksheet_that_cannot_be_filled_in_is_refused(course, sheet, cause):

@@ -97,6 +97,7 @@ def test_a_bare_list_and_roles(read):
         "sep=;\n" + PLAIN.replace(",", ";"),
         PLAIN.replace("007", '="007"').replace(",S", ",\xa0S"),
         PLAIN.replace("\n", ",,\r") + "\x1a",
+        f"```csv\n{PLAIN},,,-\n```".replace("Student", "\x1b[32mStudent\x1b[0m"),
         PLAIN + PLAIN + "Total,2\n",
         workbook([["Students"], [], *csv.reader(io.StringIO(PLAIN))]),
         workbook(

@@ -8,15 +8,16 @@ from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from autograde.course import Course, Score, State, Student
+from autograde.course.spreadsheet import as_text
 from autograde.lms.directory import Directory
 from autograde.lms.table import Row, Table
-from autograde.lms.text import as_text
 from autograde.lms.worksheet import owners, read_worksheet
 from blocklab.errors import BlocklabError
 
 WHO = ["id", "first_name", "last_name", "email"]
 CANVAS_WHO = ["Student", "ID", "SIS User ID", "SIS Login ID", "Section"]
 NAMES_SHOWN = 10
+NO_DATE = "-"  # as Moodle writes it
 
 
 class Export(NamedTuple):
@@ -124,9 +125,11 @@ def moodle_worksheet(
 
 
 def _maximum(table: Table, row: Row) -> float | None:
-    text = table.cell(row, "maximum")
-    if not text:
+    if "maximum" not in table.columns:
         return None
+    text = table.cell(row, "maximum")
+    if re.fullmatch(r"\d[.,]\d+E\+0\d", text):
+        return float(text.replace(",", "."))
     # Moodle shows two decimals; a mark before three digits could be of either kind.
     if not (number := re.fullmatch(r"(\d{1,6})(?:[.,](\d{1,2}|\d\d0{2,3}))?", text)):
         raise table.fault(row, f"the maximum grade {text[:40]!r} is not a number like 100.00.")
@@ -137,7 +140,10 @@ def _guarded(table: Table, cells: list[str]) -> list[str]:
     """As wide as the header. What Moodle reads back stays as it was; the rest stays text."""
     kept = table.columns["participant"], table.columns.get("feedback")
     padded = cells + [""] * (len(table.header) - len(cells))
-    return [cell if place in kept else as_text(cell) for place, cell in enumerate(padded)]
+    return [
+        cell if place in kept or cell == NO_DATE else as_text(cell)
+        for place, cell in enumerate(padded)
+    ]
 
 
 def _by_student(scores: Iterable[Score]) -> dict[str, list[Score]]:

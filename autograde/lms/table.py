@@ -94,7 +94,7 @@ def _filled(name: str, rows: Iterable[Row]) -> Iterator[Row]:
             raise BlocklabError(f"{name} has over {MAX_ROWS:,} rows.")
         if len(row.cells) > MAX_COLUMNS:
             raise BlocklabError(f"{name} has over {MAX_COLUMNS:,} columns.")
-        if any(map(tidy, row.cells)):
+        if any(tidy(cell).strip("-=`_ ") for cell in row.cells):  # not merely a rule or dashes
             yield row
 
 

@@ -1,15 +1,18 @@
-"""Text as spreadsheets save it, and as they should be given it."""
+"""Text as spreadsheets save it."""
 
 import json
 import re
 import unicodedata
 
 from autograde.course.folder import log
+from autograde.course.spreadsheet import as_text as as_text
 from blocklab.errors import BlocklabError
 
 # What Excel saves "CSV" in, most common first. A detector needs more text than a few names.
 LATIN_CODE_PAGES = ("cp1252", "cp1250", "mac_roman", "cp850")
-INVISIBLE = dict.fromkeys([0x200B, 0x200E, 0x200F, *range(0x202A, 0x202F), 0x2060, 0xFEFF, 0x1A])
+INVISIBLE = re.compile(  # terminal colours, control characters and marks of no width
+    r"\x1b\[[\d;]*m|[\x00-\x08\x0e-\x1b\x7f-\x9f\u200b\u200e\u200f\u202a-\u202e\u2060\ufeff]"
+)
 
 
 def decode(name: str, content: bytes, encoding: str | None = None) -> str:
@@ -62,7 +65,7 @@ def _oddities(text: str) -> int:
 
 def tidy(cell: str) -> str:
     """Without stray spaces, and without the marks that keep a cell text in a spreadsheet."""
-    cell = " ".join(unicodedata.normalize("NFC", cell).translate(INVISIBLE).split())
+    cell = " ".join(INVISIBLE.sub("", unicodedata.normalize("NFC", cell)).split())
     if kept := re.fullmatch(r'="(.*)"|\'([-=+@].*|\d+)', cell):
         return kept[1] or kept[2] or ""
     return cell
@@ -71,9 +74,3 @@ def tidy(cell: str) -> str:
 def squash(text: str) -> str:
     """For comparing headers and names: only letters and digits, in lower case, with no accents."""
     return "".join(filter(str.isalnum, unicodedata.normalize("NFKD", text).casefold()))
-
-
-def as_text(cell: str) -> str:
-    """Keep a spreadsheet from reading a cell as a formula. A lone dash is Moodle's "none"."""
-    risky = cell.lstrip().startswith(tuple("=+-@")) and cell != "-"
-    return f"'{cell}" if risky else cell
