@@ -13,6 +13,7 @@ from autograde.hidden.runner import Suite
 from autograde.job import Job
 from autograde.judge import Judge, Start
 from autograde.materials import Lesson, Materials
+from autograde.plain import grade_plain
 from autograde.questions import mark_sheet, written_responses
 from autograde.references import reference_for
 from autograde.result import ExerciseResult, Result
@@ -36,7 +37,7 @@ class Grader:
         self.materials, self.sandbox = materials, sandbox
         self._suites: dict[tuple[str, str], Suite] = {}
         self._warm: WarmProcess | None = None
-        self._warm_process()
+        self.warm_process()
 
     def grade(self, job: Job) -> Result:
         """Never raises: a fault of ours gives the status grader_error, and no score."""
@@ -44,8 +45,6 @@ class Grader:
         result = Result(name, job.assignment, "grader_error", sandboxed=self.sandbox)
         try:
             if self.materials.is_plain(job.assignment):
-                from autograde.plain import grade_plain  # it imports nbgrader, which is slow
-
                 return grade_plain(self.materials, job, self.sandbox)
             lesson = self.materials.lesson(job.assignment)
             result = replace(
@@ -88,7 +87,7 @@ class Grader:
         )
 
     def _start(self, program: Program, cpu_seconds: int) -> AbstractContextManager[Subject]:
-        return sandboxed(self._warm_process(), program, cpu_seconds)
+        return sandboxed(self.warm_process(), program, cpu_seconds)
 
     def _suite(self, lesson: Lesson) -> Suite:
         key = (lesson.assignment.id, lesson.version)
@@ -97,7 +96,7 @@ class Grader:
             self._suites[key] = Suite([self.materials.file("suite", topic) for topic in topics])
         return self._suites[key]
 
-    def _warm_process(self) -> WarmProcess:
+    def warm_process(self) -> WarmProcess:
         if self._warm is None:
             private = [self.materials.course] if self.materials.course else []
             warm = WarmProcess(self.sandbox, private)

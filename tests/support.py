@@ -60,6 +60,5 @@ def blocklab(*arguments, **options):
 def program_of(exercise_id, source):
     """One answer as a program, with stand-ins for everything before it."""
     lesson, exercise = CODING[exercise_id]
-    given = (*lesson.assignment.given, *(e.name for e in lesson.assignment.before(exercise)))
     step = Step("the answer cell", 1, source, (exercise.name,), needed=True)
-    return Program(exercise.name, (step,), given, exercise.banned)
+    return Program(exercise.name, (step,), lesson.assignment.given_to(exercise), exercise.banned)

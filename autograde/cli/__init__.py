@@ -5,6 +5,7 @@ Each module holds the commands of one topic and imports what they need only when
 """
 
 import sys
+from typing import NoReturn
 
 import typer
 
@@ -13,7 +14,6 @@ from blocklab.errors import BlocklabError
 
 app = typer.Typer(
     help="An autograded course on the inside of a Transformer block.",
-    no_args_is_help=True,
     add_completion=False,
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
@@ -28,7 +28,15 @@ app.add_typer(models.app)
 
 def main() -> None:
     try:
-        app()
-    except (BlocklabError, OSError) as error:
-        print(f"blocklab: {error}", file=sys.stderr)
-        sys.exit(2 if isinstance(error, BlocklabError) else 1)
+        sys.exit(app(sys.argv[1:] or ["--help"], standalone_mode=False))
+    except typer.TyperException as error:
+        _fail(f"{error.format_message()} See --help.", 2)
+    except BlocklabError as error:
+        _fail(str(error), 2)
+    except OSError as error:
+        _fail(str(error), 1)
+
+
+def _fail(message: str, status: int) -> NoReturn:
+    print(f"blocklab: {message}", file=sys.stderr)
+    sys.exit(status)

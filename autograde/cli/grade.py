@@ -6,6 +6,8 @@ from typing import Annotated
 
 import typer
 
+from autograde.cli.course import NoSandbox, open_course
+
 app = typer.Typer()
 
 LOOSE_SEED = "loose notebooks"  # with no course there is no secret, and no grade is stored
@@ -20,17 +22,17 @@ def grade(
         Path | None, typer.Option(metavar="DIR", help="Use this course's exercises and points.")
     ] = None,
     seed: Annotated[str, typer.Option(help="Where the hidden inputs come from.")] = LOOSE_SEED,
-    sandbox: Annotated[bool, typer.Option(help="Turn off only for code that you trust.")] = True,
+    no_sandbox: NoSandbox = False,
 ) -> None:
     """Grade loose notebooks. Needs no course, and writes no gradebook."""
     from autograde.loose import grade_files
     from autograde.materials import Materials
     from autograde.terminal import print_result
 
-    materials = Materials(course.resolve() if course else None)
+    materials = open_course(course).materials if course else Materials()
     materials.require(assignment)
     all_graded = True
-    for result in grade_files(materials, assignment, files, seed, sandbox):
+    for result in grade_files(materials, assignment, files, seed, sandbox=not no_sandbox):
         all_graded &= result.status == "graded"
         if as_json:
             print(json.dumps(result.public()), flush=True)
@@ -44,8 +46,13 @@ def doctor() -> None:
     """Say whether this machine can grade and serve safely."""
     from autograde.doctor import findings
 
+    def hub() -> str:
+        from hub_config.config import find_proxy
+
+        return f"its proxy is {find_proxy()}"
+
     healthy = True
-    for finding in findings():
+    for finding in findings({"hub": hub}):
         healthy &= finding.ok
         print(f"{'ok  ' if finding.ok else 'FAIL'}  {finding.topic}: {finding.detail}", flush=True)
     print("This machine can grade and serve safely." if healthy else "Mend the lines marked FAIL.")

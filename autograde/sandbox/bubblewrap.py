@@ -27,13 +27,17 @@ class NoSandbox(BlocklabError):
             f"There is no sandbox on this machine: {cause}. "
             "To run code that you trust without one, pass --no-sandbox."
         )
+        self.cause = cause
 
 
 def require() -> None:
     """Raise NoSandbox, with the cause, unless bubblewrap works here."""
-    trial = subprocess.run(command(["true"]), capture_output=True, text=True, check=False)
+    nested = ["unshare", "--map-root-user", "--pid", "--mount", "--fork", "true"]  # as each answer
+    trial = subprocess.run(command(nested), capture_output=True, text=True, check=False)
     if trial.returncode != 0:
-        raise NoSandbox(f"bubblewrap cannot start ({' '.join(trial.stderr.split())})")
+        raise NoSandbox(
+            f"bubblewrap cannot make the namespaces it needs ({' '.join(trial.stderr.split())})"
+        )
 
 
 def command(

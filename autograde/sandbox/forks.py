@@ -58,6 +58,10 @@ class WarmProcess:
                 start_new_session=True,  # Ctrl-C is for the grader, which then closes this
             )
 
+    @property
+    def pid(self) -> int:
+        return self._process.pid
+
     def wait_until_warm(self) -> None:
         if not self._is_warm:
             try:

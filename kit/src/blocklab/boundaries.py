@@ -1,5 +1,6 @@
 """The seven places in a block where a tensor can be inspected, and a diagram of them."""
 
+from collections.abc import Iterable
 from html import escape
 
 BOUNDARIES = ("input", "norm1", "attention_update", "residual1", "norm2", "mlp_update", "output")
@@ -7,6 +8,11 @@ BOUNDARIES = ("input", "norm1", "attention_update", "residual1", "norm2", "mlp_u
 POST_NORM = ("input", "attention_update", "residual1", "norm1", "mlp_update", "output")
 
 _LOOKS = {"✓": ("#e3f4ec", "#0b5d3b"), "✗": ("#fde7df", "#a22c00"), "·": ("#eeeeee", "#555555")}
+
+
+def earliest(exercise_id: str, broken: Iterable[str | None]) -> str | None:
+    order = (*POST_NORM, *BOUNDARIES) if exercise_id == "post_norm_block" else BOUNDARIES
+    return min(filter(None, broken), key=order.index, default=None)
 
 
 def _marks(exercise_id: str, broken: str) -> list[tuple[str, str]]:

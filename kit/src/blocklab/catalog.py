@@ -64,6 +64,10 @@ class Assignment:
         earlier = self.exercises[: self.exercises.index(exercise)]
         return tuple(other for other in earlier if not other.questions)
 
+    def given_to(self, exercise: Exercise) -> tuple[str, ...]:
+        """The names that are in scope for an exercise, as stand-ins if need be."""
+        return (*self.given, *(other.name for other in self.before(exercise)))
+
 
 @cache
 def built_in() -> dict[str, Assignment]:

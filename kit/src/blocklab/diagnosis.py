@@ -45,11 +45,15 @@ def match(symptoms: dict[str, Symptom], patterns: list[Pattern]) -> Match | None
 def _the_simplest(patterns: list[Pattern], complete: bool) -> Match | None:
     fewest = min((len(pattern.mistakes) for pattern in patterns), default=0)
     names = {pattern.mistakes for pattern in patterns if len(pattern.mistakes) == fewest}
-    return Match(names.pop(), complete) if len(names) == 1 else None
+    if len(names) == 1:
+        return Match(names.pop(), complete)
+    # Pairs that fit equally well may still agree on one of their two mistakes.
+    agreed = set.intersection(*map(set, names)) if names else set()
+    return Match(tuple(sorted(agreed)), complete=False) if agreed else None
 
 
 # Each boundary: the place in a trace where its right value stands, and the part that must be
-# given that value. A residual sum is sound if it turns up anywhere.
+# given that value. A value of the stream is sound if it turns up anywhere.
 _PRE_NORM = {
     "norm1": ("norm1.out", "attn.in"),
     "attention_update": ("attn.out", "attn.out"),
@@ -60,7 +64,7 @@ _PRE_NORM = {
 _POST_NORM = {
     "attention_update": ("attn.out", "attn.out"),
     "residual1": ("norm1.in", None),
-    "norm1": ("norm1.out", "mlp.in"),
+    "norm1": ("norm1.out", None),
     "mlp_update": ("mlp.out", "mlp.out"),
 }
 
@@ -70,7 +74,12 @@ def first_wrong_boundary(expected: Observation, seen: Observation) -> str | None
     if not seen.trace:  # the parts were not called as modules, so nothing can be said
         return None
     right = dict(expected.trace)
-    values = [*seen.trace, *([("output", seen.output)] if isinstance(seen.output, Tensor) else [])]
+    values = list(seen.trace)
+    if isinstance(output := seen.output, Tensor):
+        # The stream that the last update was added to, which no part may have been given.
+        updates = [value for label, value in values if label in ("mlp.out", "dropout.out")]
+        values += [("stream", output - last) for last in updates[-1:] if last.shape == output.shape]
+        values.append(("output", output))
     called = {label for label, _ in values}
     order = _PRE_NORM if expected.trace[0][0] == "norm1.in" else _POST_NORM
     for boundary, (source, place) in order.items():

@@ -4,7 +4,7 @@ import sys
 from html import escape
 
 from blocklab.boundaries import diagram_html
-from blocklab.report import HIDDEN_TESTS, Report
+from blocklab.report import Report
 
 _COLOURS = {"passed": "#009e73", "missing": "#999999"}
 _WRONG = "#d55e00"
@@ -34,8 +34,8 @@ def card(report: Report) -> str:
             parts.append(f'<div style="margin-top:6px">{escape(line)}</div>')
     if report.boundary:
         parts.append(diagram_html(report.exercise, report.boundary))
-    if report.status != "missing":
-        parts.append(f'<div style="margin-top:6px;opacity:.7">{HIDDEN_TESTS}</div>')
+    if report.closing:
+        parts.append(f'<div style="margin-top:6px;opacity:.7">{report.closing}</div>')
     edge = _COLOURS.get(report.status, _WRONG)
     style = f"border-left:4px solid {edge};padding:4px 12px;max-width:56em;line-height:1.5"
     return f'<div class="mathjax_ignore tex2jax_ignore" style="{style}">{"".join(parts)}</div>'

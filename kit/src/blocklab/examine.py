@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from blocklab import compare, symptoms, wording
+from blocklab.boundaries import earliest
 from blocklab.catalog import Exercise
 from blocklab.checks import Check, checks_for
 from blocklab.diagnosis import first_wrong_boundary, match
@@ -32,10 +33,9 @@ class Failure:
 
 
 def not_started(exercise: Exercise) -> Report:
-    what = (
-        "Put your answers in place of the dots" if exercise.questions else f"Write {exercise.name}"
-    )
-    return Report(exercise.id, "missing", message=f"{what} in its answer cell, and run that cell.")
+    what = "your answers in place of the dots" if exercise.questions else exercise.name
+    message = f"Write {what} in the answer cell, and run it."
+    return Report(exercise.id, "missing", message=message, closing="")
 
 
 def examine(exercise: Exercise, answer: Subject) -> Report:
@@ -48,9 +48,10 @@ def examine(exercise: Exercise, answer: Subject) -> Report:
     verdicts = [Verdict(check.name, check.title, problems.get(check)) for check in checks]
     if not failures:
         return Report(exercise.id, "passed", verdicts)
-    first = failures[0].wrong
-    if first.mistake == "unfinished" and not _gets_anywhere(verdicts, failures):
-        return Report(exercise.id, "missing", message=f"{exercise.name} is not finished. {first}")
+    unfinished = [failure for failure in failures if failure.wrong.mistake == "unfinished"]
+    if unfinished and not _gets_anywhere(verdicts, failures):
+        message = f"{exercise.name} is not finished. {unfinished[0].wrong}"
+        return Report(exercise.id, "missing", message=message)
     return _explained(exercise, verdicts, failures, recording)
 
 
@@ -105,21 +106,31 @@ def _explained(
     exercise: Exercise, verdicts: list[Verdict], failures: list[Failure], recording: Recording
 ) -> Report:
     first = failures[0]  # the checks go from the smallest input to the largest
-    boundary = next((failure.boundary for failure in failures if failure.boundary), None)
+    boundary = earliest(exercise.id, (failure.boundary for failure in failures))
     status = "failed" if _gets_anywhere(verdicts, failures) else "error"
     found = match(symptoms_of(failures), recording.patterns)
-    if found is None or (not found.complete and first.wrong.mistake in _SEEN_DIRECTLY):
+    is_direct = first.wrong.mistake in _SEEN_DIRECTLY or (
+        first.check.is_rule and first.wrong.mistake
+    )
+    if found is None or (not found.complete and is_direct):
         message = f"{first.check.title}: not yet. {first.text()}"
         return Report(exercise.id, status, verdicts, message, first.wrong.mistake, boundary)
     known = [recording.mistakes[name] for name in found.mistakes]
     lines = [mistake.message for mistake in known] + ([] if found.complete else [PARTLY])
     shown = next(failure for failure in failures if failure.symptom)
-    boundary = known[0].boundary if len(known) == 1 and known[0].boundary else boundary
+    if found.complete and len(known) == 1:
+        boundary = known[0].boundary or boundary
+    else:
+        boundary = earliest(exercise.id, [boundary, *(mistake.boundary for mistake in known)])
+    names = list(found.mistakes)
+    # Writing to an argument leaves no symptom, so no pattern accounts for it.
+    if changed := next((f.wrong for f in failures if f.wrong.mistake == "changes_input"), None):
+        names, lines = ["changes_input", *names], [str(changed), *lines]
     message = "\n".join([" ".join(lines), "", shown.text()])
-    return Report(exercise.id, status, verdicts, message, "+".join(found.mistakes), boundary)
+    return Report(exercise.id, status, verdicts, message, "+".join(names), boundary)
 
 
 def _gets_anywhere(verdicts: list[Verdict], failures: list[Failure]) -> bool:
-    """Whether the answer raises on at most half of the checks."""
+    """Whether the answer raises on fewer than half of the checks."""
     raising = {failure.check for failure in failures if isinstance(failure.wrong, Raised)}
-    return len(raising) <= len(verdicts) / 2
+    return len(raising) < len(verdicts) / 2

@@ -70,10 +70,13 @@ def use_my_parts(course: str | Path = "..") -> None:
 
 @contextmanager
 def when_ready() -> Iterator[None]:
-    """Let a demonstration wait for an unwritten answer. Works with `with`, and as a decorator."""
+    """Let a demonstration wait for a working answer. Works with `with`, and as a decorator."""
     try:
         yield
     except NotImplementedError:
         print("This cell runs your own code. Finish the exercise above, then run it again.")
     except ModelUnavailable as fault:
         print(f"{fault}\nThe graded exercises need no model, so you can carry on.")
+    except Exception as error:
+        print(f"This cell runs your own code, and stopped at {type(error).__name__}: {error}")
+        print("The exercise's check, above, will say more about what is wrong.")

@@ -12,10 +12,10 @@ from torch import Tensor, nn
 from blocklab import faults
 from blocklab.bans import Rules, watching
 from blocklab.observation import Fault, Layout, Observation
-from blocklab.parts import randomise
+from blocklab.parts import BlockMaker, randomise
 from blocklab.trials import Draw, Keyword, Part, Trial
 
-TRACED = ("norm1", "attn", "norm2", "mlp")
+TRACED = ("norm1", "attn", "norm2", "mlp", "dropout")
 MAX_ELEMENTS = 2**20  # an output beyond this is wrong already, and is reported by its shape
 
 
@@ -128,6 +128,8 @@ def _invoke(target: Any, arguments: dict[str, Any]) -> Any:
 
 def _passed_modules(made: dict[str, Any]) -> dict[str, nn.Module]:
     values = {name: a.value if isinstance(a, Keyword) else a for name, a in made.items()}
+    if isinstance(maker := values.get("make_block"), BlockMaker):
+        values |= {f"blocks.{n}": block for n, block in enumerate(maker.made)}
     return {name: value for name, value in values.items() if isinstance(value, nn.Module)}
 
 

@@ -22,6 +22,7 @@ class Report:
     message: str = ""
     mistake: str | None = None
     boundary: str | None = None
+    closing: str = HIDDEN_TESTS
 
     @property
     def passed(self) -> bool:
@@ -44,7 +45,6 @@ class Report:
 
     def summary(self) -> str:
         ticks = [f"  {'✗' if v.problem else '✓'} {v.title}" for v in self.verdicts]
-        closing = "" if self.status == "missing" else HIDDEN_TESTS
         return "\n".join(
-            filter(None, [self.headline(), *ticks, self.message, self.diagram(), closing])
+            filter(None, [self.headline(), *ticks, self.message, self.diagram(), self.closing])
         )

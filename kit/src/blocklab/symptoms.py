@@ -23,8 +23,10 @@ class Symptom(NamedTuple):
 
 
 def of_result(expected: Observation, seen: Observation) -> Symptom:
-    if expected.fault:  # how it carried on is of no interest
-        return Symptom("not refused")
+    if expected.fault:  # how it carried on is of no interest, unless it meant to refuse
+        fault = seen.fault
+        on_purpose = fault and (fault.code.startswith("raise") or "AssertionError" in fault.kinds)
+        return Symptom("another exception" if on_purpose else "not refused")
     if seen.fault:
         message = re.sub(r"\d+", "", seen.fault.message)[:40]
         return Symptom(f"{seen.fault.kinds[:1]} {message}")

@@ -1,6 +1,8 @@
 """Checking a student's work where they work: in a live notebook, or in a saved one."""
 
 import _thread
+import os
+import sys
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -39,13 +41,12 @@ def _check_namespace(exercise_id: str, namespace: dict[str, Any]) -> Report:
     if exercise.questions:
         answered = {q for q in exercise.questions if not _is_blank(namespace.get(q))}
         return _sheet_report(exercise, answered)
-    earlier = assignment.before(exercise)
-    given = (*assignment.given, *(other.name for other in earlier))
+    given = assignment.given_to(exercise)
     report = _check_live(exercise, namespace, given)
     if report.passed:
         return report
     # An earlier answer may be to blame, and a mistake should be reported once.
-    replaceable = [other for other in earlier if other.name in standins.__all__]
+    replaceable = [e for e in assignment.before(exercise) if e.name in standins.__all__]
     broken = [e.name for e in replaceable if not _check_live(e, namespace, given).passed]
     if not broken:
         return report
@@ -90,8 +91,8 @@ def _sheet_report(exercise: Exercise, answered: set[str]) -> Report:
         for q in exercise.questions
     ]
     status = "passed" if answered.issuperset(exercise.questions) else "failed"
-    message = "This only sees that each question is answered. They are marked when you hand in."
-    return Report(exercise.id, status, verdicts, message)
+    closing = "This only sees that each question is answered. They are marked when you hand in."
+    return Report(exercise.id, status, verdicts, closing=closing)
 
 
 def _check_live(exercise: Exercise, namespace: dict[str, Any], given: tuple[str, ...]) -> Report:
@@ -104,7 +105,8 @@ def _check_live(exercise: Exercise, namespace: dict[str, Any], given: tuple[str,
 
 def check_program(exercise: Exercise, program: Program) -> Report:
     try:
-        with _time_limit():
+        # Unlike the grader's child, this process must outlive an answer that tries to end it.
+        with _time_limit(), _replaced(vars(os), {"_exit": sys.exit, "abort": sys.exit}):
             return examine(exercise, load(program)[0])
     except Stopped as stop:
         return Report(exercise.id, stop.status, message=str(stop))

@@ -13,7 +13,7 @@ from blocklab.bans import stand_in
 
 def _fitting(update: Tensor, stream: Tensor) -> Tensor:
     if not torch.is_same_size(update, stream):
-        raise ValueError(f"cannot add {tuple(update.shape)} to a stream of {tuple(stream.shape)}")
+        raise ValueError(f"the update is {list(update.shape)}, the stream {list(stream.shape)}")
     return update
 
 
@@ -33,7 +33,7 @@ class _Block(nn.Module):
     ) -> None:
         super().__init__()
         self.norm1, self.attn, self.norm2, self.mlp = norm1, attn, norm2, mlp
-        self.dropout = nn.Identity() if dropout is None else dropout
+        self.dropout = nn.Sequential() if dropout is None else dropout
 
     def _wire(self, x: Tensor, mask: Tensor | None, norm_first: bool) -> Tensor:
         layer: Any = SimpleNamespace(

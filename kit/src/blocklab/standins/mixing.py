@@ -38,7 +38,7 @@ class MultiHeadAttention(nn.Module):
     def __init__(self, d_model: int, n_heads: int, bias: bool = True) -> None:
         super().__init__()
         if d_model % n_heads:
-            raise ValueError(f"{n_heads} heads do not divide a width of {d_model}")
+            raise ValueError(f"d_model={d_model} is not a multiple of n_heads={n_heads}")
         self.n_heads = n_heads
         layers = (nn.Linear(d_model, d_model, bias) for _ in range(4))
         self.q_proj, self.k_proj, self.v_proj, self.out_proj = layers

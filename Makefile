@@ -1,0 +1,33 @@
+BIN := .venv/bin
+
+.PHONY: demo hub test lint bench release setup
+
+demo: setup  ## Make demo-course/, let a generated class hand in, and grade it
+	$(BIN)/blocklab demo
+
+hub: setup  ## Serve the demo course on JupyterHub
+	@scripts/setup hub
+	@test -f demo-course/course.toml || $(BIN)/blocklab demo
+	$(BIN)/blocklab hub --course demo-course
+
+test:  ## ruff, mypy and every test
+	@scripts/setup test
+	$(MAKE) --no-print-directory lint
+	$(BIN)/pytest -q -n 2 --dist loadfile
+
+lint:
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/mypy
+
+bench:  ## The figures of docs/performance.md; about an hour
+	@scripts/setup test
+	$(BIN)/python -m tests.bench.grading
+	$(BIN)/python -m tests.bench.student
+	$(BIN)/python -m tests.bench.hub
+
+release: setup  ## After editing source/, solutions/, the checks or the mistakes
+	$(BIN)/blocklab build --bundled
+
+setup:
+	@scripts/setup

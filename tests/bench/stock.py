@@ -1,0 +1,70 @@
+"""The same assignment as a stock nbgrader course: the hidden suite runs in its assert cells.
+
+Each check cell holds a plain loop that calls the very test methods that blocklab runs, on the
+definition in the kernel. There is no pytest session, no sandbox and no diagnosis on this side.
+"""
+
+import copy
+import json
+import subprocess
+import sys
+import tomllib
+from pathlib import Path
+
+from tests.support import LESSONS, MATERIALS
+
+CODE_CHECK = """\
+### BEGIN HIDDEN TESTS
+import inspect, runpy
+from autograde.hidden import Answer, Draw
+from blocklab.observe import LocalSubject
+from solutions.{topic} import {name} as reference
+answer = Answer("{name}", LocalSubject({name}, globals()), LocalSubject(reference))
+for tests in runpy.run_path({suite!r}).values():
+    if any(mark.args == ("{id}",) for mark in getattr(tests, "pytestmark", ())):
+        for name, test in inspect.getmembers(tests(), inspect.ismethod):
+            test(*(answer, Draw(0, name))[: len(inspect.signature(test).parameters)])
+### END HIDDEN TESTS"""
+
+
+def make_course(root: Path, assignment: str) -> None:
+    lesson = LESSONS[assignment]
+    checks = {}
+    for exercise in lesson.assignment.exercises:
+        if exercise.questions:
+            keys = tomllib.loads(MATERIALS.keys_file(exercise.topic).read_text())
+            source = "\n".join(f"assert {q} == {keys[q]['answer']!r}" for q in exercise.questions)
+        else:
+            suite = str(MATERIALS.file("suite", exercise.topic))
+            source = CODE_CHECK.format(suite=suite, **vars(exercise))
+        checks[f"{exercise.id}_check"] = source
+    notebook = copy.deepcopy(lesson.notebook)
+    for cell in notebook["cells"]:
+        cell["source"] = checks.get(cell["id"], cell["source"])
+    path = root / "source" / assignment / lesson.path.name
+    path.parent.mkdir(parents=True)
+    path.write_text(json.dumps(notebook))
+    (root / "nbgrader_config.py").write_text("c = get_config()\n")
+    nbgrader = Path(sys.executable).with_name("nbgrader")
+    subprocess.run(
+        [nbgrader, "generate_assignment", assignment], cwd=root, check=True, capture_output=True
+    )
+
+
+def same_verdicts(root: Path, course, assignment: str) -> str:
+    """How many exercises both sides pass, or both fail."""
+    from nbgrader.api import Gradebook
+
+    ours = {attempt.student: course.result(attempt) for attempt in course.attempts()}
+    with Gradebook(f"sqlite:///{root / 'gradebook.db'}") as gradebook:
+        agreed = [
+            (grade.auto_score == grade.max_score) == (exercise.status == "passed")
+            for submission in gradebook.assignment_submissions(assignment)
+            for grade in submission.notebooks[0].grades
+            if (
+                exercise := ours[submission.student_id].exercises.get(
+                    grade.name.removesuffix("_check")
+                )
+            )
+        ]
+    return f"{sum(agreed)} of {len(agreed)}"

@@ -1,0 +1,62 @@
+"""What a student waits for: a check cell, and local pytest.    python -m tests.bench.student"""
+
+import contextlib
+import io
+import json
+import statistics
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+from blocklab.notebook.programs import PRELUDE
+from tests.bench.measure import measure, report
+from tests.support import CODING, LESSONS, reference
+
+RUNS = 5
+
+
+def check_cells() -> None:
+    seconds = {}
+    for exercise_id, (lesson, _) in CODING.items():
+        namespace = {}
+        setup = next(cell for cell in lesson.notebook["cells"] if cell["id"] == "setup")
+        earlier = [reference(e.id) for e in lesson.assignment.before(CODING[exercise_id][1])]
+        with contextlib.redirect_stdout(io.StringIO()):
+            for cell in (PRELUDE, "".join(setup["source"]), *earlier, reference(exercise_id)):
+                exec(cell, namespace)
+            times = []
+            for _ in range(1 + RUNS):
+                start = time.perf_counter()
+                exec(f"check({exercise_id!r})", namespace)
+                times.append(time.perf_counter() - start)
+        seconds[exercise_id] = statistics.median(times[1:])
+    slowest = max(seconds, key=seconds.get)
+    report(
+        "a check cell, warm",
+        f"median {statistics.median(seconds.values()):.3f} s; slowest {slowest}, {seconds[slowest]:.3f} s (target 0.3)",
+    )
+
+
+def local_pytest() -> None:
+    def median(*arguments, cwd) -> float:
+        return statistics.median(
+            measure([sys.executable, *arguments], cwd).wall for _ in range(RUNS)
+        )
+
+    with tempfile.TemporaryDirectory() as folder:
+        floor = median("-c", "import torch", cwd=folder)
+        for name in ("01-norms", "06-block"):
+            path = Path(folder, name, LESSONS[name].path.name)
+            path.parent.mkdir()
+            path.write_text(json.dumps(LESSONS[name].notebook))
+            seconds = median("-m", "pytest", cwd=path.parent)
+            report(
+                f"pytest in {name}",
+                f"{seconds:.2f} s, {seconds / floor:.2f} times `import torch` (target 2)",
+            )
+
+
+if __name__ == "__main__":
+    check_cells()
+    local_pytest()

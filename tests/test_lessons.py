@@ -1,0 +1,42 @@
+"""Every lesson, in a real kernel: untouched, and then with the reference answers."""
+
+import nbformat
+import pytest
+from nbclient import NotebookClient
+
+from autograde.materials import BUNDLED
+from tests.support import LESSONS
+
+
+def outputs_of(path, folder):
+    notebook = nbformat.read(path, 4)
+    NotebookClient(notebook, timeout=900, resources={"metadata": {"path": folder}}).execute()
+    return {cell.id: cell.outputs for cell in notebook.cells if cell.cell_type == "code"}
+
+
+def text_of(outputs):
+    return "\n".join(o.get("text") or o.get("data", {}).get("text/plain", "") for o in outputs)
+
+
+@pytest.mark.parametrize("name", LESSONS)
+def test_an_untouched_lesson_runs_and_says_what_is_to_do(name, tmp_path, monkeypatch):
+    monkeypatch.setenv("HF_HUB_OFFLINE", "1")  # as on a train: no network and no model
+    monkeypatch.setenv("HF_HUB_CACHE", str(tmp_path))
+    lesson = LESSONS[name]
+    outputs = outputs_of(BUNDLED / "release" / name / lesson.path.name, tmp_path)
+    for exercise_id in lesson.points:
+        assert f"{exercise_id}: not started" in text_of(outputs[f"{exercise_id}_check"])
+    assert "stopped at" not in "".join(map(text_of, outputs.values()))
+
+
+@pytest.mark.parametrize("name", LESSONS)
+def test_a_solved_lesson_passes_its_checks_and_draws_its_pictures(name, tmp_path):
+    lesson = LESSONS[name]
+    outputs = outputs_of(lesson.path, tmp_path)
+    for exercise_id in lesson.points:
+        assert f"{exercise_id}: all " in text_of(outputs[f"{exercise_id}_check"])
+    everything = [output for cell in outputs.values() for output in cell]
+    assert "This cell runs your own code" not in text_of(everything)
+    assert "need no model" not in text_of(everything)
+    pictures = sum("image/png" in output.get("data", {}) for output in everything)
+    assert pictures >= len(lesson.points) - 2 and pictures >= 2
