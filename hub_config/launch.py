@@ -14,6 +14,7 @@ from jupyterhub.handlers import BaseHandler
 from tornado.ioloop import PeriodicCallback
 
 from autograde.course import Course
+from autograde.course.batch import open_pool
 from autograde.sandbox import bubblewrap
 from blocklab.errors import BlocklabError
 from hub_config import SERVICE, state_folder
@@ -59,7 +60,11 @@ def serve(course: Course, ip: str, port: int, on_ready: Callable[[str], None]) -
     """Calls `on_ready` with the address once people can log in."""
     state = state_folder(course.root)
     log = state / "hub.log"
-    bubblewrap.require()
+    try:
+        bubblewrap.require()
+    except bubblewrap.NoSandbox as lack:
+        raise BlocklabError(f"The hub needs a sandbox, and has none: {lack.cause}.") from None
+    open_pool(course, 1).close()  # refuses unsound [dask] settings here, not in the log
     with _only_hub(state):
         _require_free(ip, port)
         hub = CourseHub.instance(config=configure(course, ip, port))
