@@ -15,11 +15,12 @@ from autograde.judge import Judge, Start
 from autograde.materials import Lesson, Materials
 from autograde.plain import grade_plain
 from autograde.questions import mark_sheet, written_responses
-from autograde.references import reference_for
+from autograde.references import Remembering, reference_for
 from autograde.result import ExerciseResult, Result
 from autograde.sandbox.canary import prove_isolation
 from autograde.sandbox.forks import SandboxFault, WarmProcess
 from autograde.sandbox.remote import sandboxed
+from blocklab.catalog import Exercise
 from blocklab.notebook.programs import Program, judge_answer
 from blocklab.notebook.submission import Unreadable, read_submission
 from blocklab.observation import Subject
@@ -36,6 +37,7 @@ class Grader:
         torch.set_num_threads(1)
         self.materials, self.sandbox = materials, sandbox
         self._suites: dict[tuple[str, str], Suite] = {}
+        self._references: dict[tuple[str, str], Subject] = {}
         self._warm: WarmProcess | None = None
         self.warm_process()
 
@@ -72,7 +74,7 @@ class Grader:
                 keys = self.materials.keys_file(exercise.topic)
                 scored[exercise.id] = mark_sheet(answers, exercise, keys, points, start)
             else:
-                reference = reference_for(self.materials, exercise)
+                reference = self._reference(lesson, exercise)
                 judge = Judge(exercise, points, reference, self._suite(lesson), job.seed, start)
                 passed = [name for name, earlier in scored.items() if earlier.status == "passed"]
                 scored[exercise.id] = judge_answer(answers, exercise, passed, judge)
@@ -95,6 +97,12 @@ class Grader:
             topics = {exercise.topic for exercise in lesson.assignment.exercises}
             self._suites[key] = Suite([self.materials.file("suite", topic) for topic in topics])
         return self._suites[key]
+
+    def _reference(self, lesson: Lesson, exercise: Exercise) -> Subject:
+        key = (exercise.id, lesson.version)
+        if key not in self._references:
+            self._references[key] = Remembering(reference_for(self.materials, exercise))
+        return self._references[key]
 
     def warm_process(self) -> WarmProcess:
         if self._warm is None:

@@ -5,20 +5,20 @@ import socket
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import fields, is_dataclass
 from typing import Any
 
 import torch
 from pydantic import TypeAdapter, ValidationError
 from torch import Tensor
 
+from autograde.sandbox import requests
 from autograde.sandbox.forks import START_SECONDS, WarmProcess
 from autograde.sandbox.inside import wire
 from blocklab.notebook.programs import Program
 from blocklab.observation import Observation, Stopped
 from blocklab.trials import Oracle, Trial
 
-MAX_ORACLE_ELEMENTS = 20_000
+MAX_ORACLE_ELEMENTS, MAX_ORACLE_AXIS = 20_000, 1024
 _OBSERVATION = TypeAdapter(Observation)
 
 
@@ -39,7 +39,6 @@ class RemoteSubject:
         self._warm = warm
         self._cpu_seconds = cpu_seconds
         self._patience = 2.0 * cpu_seconds  # spent only while waiting for the answer
-        self._oracles: list[Oracle] = []
         self._rules: tuple[str, ...] = ()
         self._ended: tuple[int, float] | None = None
         self._channel: socket.socket = warm.fork(cpu_seconds)
@@ -79,16 +78,17 @@ class RemoteSubject:
         return self._ended
 
     def _exchange(self, request: Program | Trial) -> Any:
-        self._oracles.clear()
-        frame = wire.encode(request, self._special)
+        frame, oracles = requests.encode(request)
         deadline = time.monotonic() + self._patience
         try:
             while True:
                 self._channel.settimeout(max(deadline - time.monotonic(), 1e-3))
                 self._channel.sendall(frame)
                 match reply := wire.receive(self._channel, deadline):
-                    case ["ask", [int(number), list(inputs), upstream]]:
-                        frame = wire.encode(self._consult(number, inputs, upstream))
+                    case ["ask", [int(number), list(inputs), upstream]] if (
+                        0 <= number < len(oracles)
+                    ):
+                        frame = wire.encode(_consult(oracles[number], inputs, upstream))
                     case _:
                         return reply
         except TimeoutError:
@@ -100,45 +100,6 @@ class RemoteSubject:
             raise self._garbled() from None
         finally:
             self._patience = deadline - time.monotonic()
-
-    def _special(self, value: Any) -> tuple[str, Any]:
-        if isinstance(value, Oracle):
-            self._oracles.append(value)
-            return "oracle", len(self._oracles) - 1
-        if is_dataclass(value) and not isinstance(value, type):
-            return "record", [type(value).__name__, [getattr(value, f.name) for f in fields(value)]]
-        module = value.__module__ or ""
-        if module.partition(".")[0] not in ("blocklab", "torch"):
-            raise TypeError(
-                f"{value!r} is not in the kit or in torch, so no answer can be given it"
-            )
-        # torch's C functions have a qualified name that cannot be looked up.
-        return "name", [
-            module,
-            value.__name__ if module.startswith("torch") else value.__qualname__,
-        ]
-
-    def _consult(self, number: int, inputs: list[Any], upstream: Any) -> list[Any]:
-        """Run an oracle forwards or, given an upstream gradient, backwards."""
-        try:
-            tensors = [x for x in inputs if x is not None]
-            if not all(
-                isinstance(x, Tensor)
-                and x.numel() <= MAX_ORACLE_ELEMENTS
-                and max(x.shape, default=0) <= 1024
-                for x in tensors
-            ):
-                raise ValueError(f"give it tensors of at most {MAX_ORACLE_ELEMENTS:,} elements")
-            if upstream is None:
-                with torch.no_grad():
-                    return ["returned", self._oracles[number](*inputs)]
-            leaves = [x.requires_grad_() for x in tensors if x.is_floating_point()]
-            self._oracles[number](*inputs).backward(upstream, inputs=leaves)
-            return ["returned", [x if x is None else x.grad for x in inputs]]
-        except (
-            Exception
-        ) as error:  # the inputs were the answer's, so this is the answer's to handle
-            return [type(error).__name__, str(error)]
 
     def _death(self) -> Stopped:
         code, seconds = self.close()
@@ -160,3 +121,28 @@ class RemoteSubject:
     @staticmethod
     def _garbled() -> Stopped:
         return Stopped("error", "Your code sent the grader a result that is too large or garbled.")
+
+
+def _consult(oracle: Oracle, inputs: list[Any], upstream: Any) -> list[Any]:
+    """Run an oracle forwards or, given an upstream gradient, backwards.
+
+    The inputs are the answer's, so whatever they cause goes back to the answer.
+    """
+    try:
+        tensors = [x for x in inputs if x is not None]
+        if not all(map(_is_small_tensor, tensors)):
+            raise ValueError(f"give it tensors of at most {MAX_ORACLE_ELEMENTS:,} elements")
+        if upstream is None:
+            with torch.no_grad():
+                return ["returned", oracle(*inputs)]
+        leaves = [x.requires_grad_() for x in tensors if x.is_floating_point()]
+        oracle(*inputs).backward(upstream, inputs=leaves)
+        return ["returned", [x if x is None else x.grad for x in inputs]]
+    except Exception as error:
+        return [type(error).__name__, str(error)]
+
+
+def _is_small_tensor(value: Any) -> bool:
+    if not isinstance(value, Tensor):
+        return False
+    return value.numel() <= MAX_ORACLE_ELEMENTS and max(value.shape, default=0) <= MAX_ORACLE_AXIS

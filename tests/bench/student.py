@@ -34,7 +34,8 @@ def check_cells() -> None:
     slowest = max(seconds, key=seconds.get)
     report(
         "a check cell, warm",
-        f"median {statistics.median(seconds.values()):.3f} s; slowest {slowest}, {seconds[slowest]:.3f} s (target 0.3)",
+        f"median {statistics.median(seconds.values()):.3f} s; "
+        f"slowest {slowest}, {seconds[slowest]:.3f} s (target 0.3)",
     )
 
 

@@ -1,20 +1,35 @@
 """Small things that a trial hands to an answer. None of them is an answer to an exercise."""
 
+from functools import lru_cache
+
 import torch
 from torch import Tensor, nn
 
 from blocklab.trials import Draw
 
 
+def parameters_of(module: nn.Module) -> dict[str, nn.Parameter]:
+    """Each once. One that is also held in a container goes by its shortest path: `up.weight`."""
+    every = list(module.named_parameters(remove_duplicate=False))
+    names: dict[int, str] = {}
+    for name, parameter in sorted(every, key=lambda item: item[0].count(".")):
+        names.setdefault(id(parameter), name)
+    return {name: parameter for name, parameter in every if names[id(parameter)] == name}
+
+
 def randomise(module: nn.Module, seed: int) -> nn.Module:
     """Give each parameter values that depend only on the seed and on its name and shape."""
     with torch.no_grad():
-        for name, parameter in module.named_parameters():
-            is_matrix = parameter.dim() > 1
-            scale = max(1, parameter.shape[-1]) ** -0.5 if is_matrix else 0.4
-            mean = 1.0 if name.endswith("weight") and not is_matrix else 0.0
-            parameter.copy_(Draw(seed, name).normal(*parameter.shape, scale=scale, mean=mean))
+        for name, parameter in parameters_of(module).items():
+            parameter.copy_(_random_values(seed, name, parameter.shape))
     return module
+
+
+@lru_cache(maxsize=256)  # an exercise's trials load the same weights again and again
+def _random_values(seed: int, name: str, shape: torch.Size) -> Tensor:
+    if len(shape) > 1:
+        return Draw(seed, name).normal(*shape, scale=max(1, shape[-1]) ** -0.5)
+    return Draw(seed, name).normal(*shape, scale=0.4, mean=float(name.endswith("weight")))
 
 
 def generator(seed: int) -> torch.Generator:
