@@ -41,19 +41,21 @@ class Suite:
         self._items: dict[str, list[pytest.Item]] = {}
         self._raised: BaseException | None = None
         for name, module in list(sys.modules.items()):  # an edited file must be read again
-            if vars(module).get("__file__") in map(str, files):
+            if getattr(module, "__dict__", {}).get("__file__") in [str(file) for file in files]:
                 del sys.modules[name]
         self._thread = threading.Thread(target=self._session, args=(files,), daemon=True)
         self._thread.start()
         self._collected.result()
 
-    def run(self, exercise_id: str, answer: Answer, seed: str) -> list[Outcome]:
+    def run(
+        self, exercise_id: str, answer: Answer, seed: str, until_failure: bool = False
+    ) -> list[Outcome]:
         """Run an exercise's tests. Raises whatever is not a test's failure."""
         items = self._items.get(exercise_id)
         if not items:
             raise BlocklabError(f"The hidden suite has no test for {exercise_id}.")
         done: Future[list[Outcome]] = Future()
-        self._work.put((lambda: self._run(items, answer, seed), done))
+        self._work.put((lambda: self._run(items, answer, seed, until_failure), done))
         return done.result()
 
     def close(self) -> None:
@@ -73,7 +75,9 @@ class Suite:
         if not self._collected.done():
             self._collected.set_exception(BlocklabError(f"The hidden suite is broken: {cause}"))
 
-    def _run(self, items: list[pytest.Item], answer: Answer, seed: str) -> list[Outcome]:
+    def _run(
+        self, items: list[pytest.Item], answer: Answer, seed: str, until_failure: bool
+    ) -> list[Outcome]:
         items[0].config.stash[fixtures.CURRENT] = (answer, seed)
         outcomes = []
         for item in items:
@@ -88,6 +92,8 @@ class Suite:
             outcomes.append(
                 Outcome(item.nodeid, title, share.args[0] if share else 0, required, raised)
             )
+            if raised and until_failure:
+                break
         return outcomes
 
     def pytest_collectreport(self, report: pytest.CollectReport) -> None:
@@ -116,4 +122,5 @@ class Suite:
             is_fail = isinstance(error, pytest.fail.Exception)
             self._raised = AssertionError(str(error)) if is_fail else error
         outcome: Any = "failed" if call.excinfo else "passed"
-        return pytest.TestReport(item.nodeid, item.location, {}, outcome, None, call.when)
+        when: Any = call.when
+        return pytest.TestReport(item.nodeid, item.location, {}, outcome, None, when)

@@ -3,7 +3,7 @@
 import importlib
 import socket
 from dataclasses import fields, is_dataclass
-from functools import reduce
+from functools import partial, reduce
 from typing import Any
 
 import torch
@@ -23,7 +23,7 @@ def serve(channel: socket.socket) -> None:
     special = {
         "record": lambda content: RECORDS[content[0]](*content[1]),
         "name": _look_up,
-        "oracle": lambda number: Oracle(lambda *args: _Remote.apply(channel, number, *args)),
+        "oracle": lambda number: Oracle(partial(_Remote.apply, channel, number)),
     }
     _send(channel, "ready", None)
     try:
@@ -55,12 +55,13 @@ class _Remote(torch.autograd.Function):
 
     @staticmethod
     def forward(ctx: Any, channel: socket.socket, number: int, *inputs: Tensor | None) -> Tensor:
-        ctx.request = (channel, number, [x if x is None else x.detach().clone() for x in inputs])
-        return _ask(*ctx.request, None)
+        copies = [x if x is None else x.detach().clone() for x in inputs]
+        ctx.ask = partial(_ask, channel, number, copies)
+        return ctx.ask(None)
 
     @staticmethod
     def backward(ctx: Any, *upstream: Tensor) -> tuple[Tensor | None, ...]:
-        return None, None, *_ask(*ctx.request, upstream[0])
+        return None, None, *ctx.ask(upstream[0])
 
 
 def _ask(channel: socket.socket, number: int, inputs: list[Any], upstream: Tensor | None) -> Any:

@@ -1,31 +1,37 @@
-"""Doing once, before the first fork, whatever torch does slowly the first time."""
+"""Doing once, before the first fork, whatever Python and torch do slowly the first time."""
 
 import socket
 
 import torch
 
-from blocklab import parts, scripts, standins
+from blocklab import parts, scripts
 from blocklab.loading import load
 from blocklab.notebook.programs import Program, Step
-from blocklab.trials import Draw, build, call, script
+from blocklab.trials import Draw, build, part, script
 
 from . import wire
 
+ANSWER = """\
+def make(norm):
+    mlp = MLP(4, 8, lambda x: gelu(x).var(-1, keepdim=True).sqrt() * x.erf().tanh().exp().sigmoid())
+    return PreNormBlock(norm, MultiHeadAttention(4, 2), LayerNorm(4), mlp, Dropout(0.1))
+"""
+GIVEN = ("MLP", "gelu", "PreNormBlock", "MultiHeadAttention", "LayerNorm", "Dropout")
+# Python specialises a function's code, in place, after its first few calls. Done here, that spares
+# each child from copying the pages.
+ROUNDS = 10
+
 
 def rehearse() -> None:
-    source = "def f(x): return (x.var(-1, keepdim=True).sqrt() * x.erf().tanh().exp()).sigmoid()"
-    subject, _ = load(Program("f", (Step("a cell", 1, source, ("f",), True),), banned=("gelu",)))
-    x = Draw(0).normal(2, 3, 4)
-    for dtype in (torch.float32, torch.float64):
-        subject.observe(call(x=x.to(dtype)).with_gradients())
-        subject.observe(script(scripts.itself))
-        layers = [parts.norm(4, 0), standins.MultiHeadAttention(4, 2), parts.norm(4, 0)]
-        block = standins.PreNormBlock(*layers, standins.MLP(4, 8, standins.gelu))
-        subject.definition = lambda block=block: block
-        trial = build().loaded(0).call(x=x.to(dtype), mask=standins.causal_mask(3))
-        seen = subject.observe(trial.with_gradients())
-    torch.testing.assert_close(x, x)  # students' own tests use it, and it imports much
+    step = Step("a cell", 1, ANSWER, ("make",), needed=True)
+    x, mask = Draw(0).normal(2, 3, 4), Draw(0).mask(3, 3)
+    block = build(norm=part(parts.norm, 4, 0)).loaded(0)
+    trials = [block.call(x=y, mask=mask).with_gradients() for y in (x, x.double())]
     ours, theirs = socket.socketpair()
     with ours, theirs:
-        ours.sendall(wire.encode(seen.gradients))
-        wire.receive(theirs)
+        for _ in range(ROUNDS):
+            subject = load(Program("make", (step,), GIVEN, banned=("silu",)))[0]
+            for trial in (*trials, block, script(scripts.itself)):
+                ours.sendall(wire.encode(subject.observe(trial).gradients))
+                wire.receive(theirs)
+    torch.testing.assert_close(x, x)  # students' own tests use it, and it imports much

@@ -31,6 +31,7 @@ class Parts:
 class _Tried(NamedTuple):
     status: str
     score: float
+    message: str
     program: Program
 
 
@@ -49,6 +50,14 @@ def swap(namespace: dict[str, Any], course: Path) -> str:
     namespace[SWAPPED] = {name: parts.own[name] for name in names if name in parts.own}
     namespace.update({name: getattr(standins, name) for name in names} | namespace[SWAPPED])
     return _account(names, parts)
+
+
+def my_part(name: str, course: str | Path = "..") -> Any:
+    """The student's own definition of a part that has no stand-in, or None."""
+    parts = read_parts([name], Path(course))
+    if name in parts.lacking:
+        print(f"Going on without your {name} ({parts.lacking[name]}).")
+    return parts.own.get(name)
 
 
 def read_parts(names: Collection[str], course: Path) -> Parts:
@@ -102,7 +111,7 @@ def _take(answers: Answers, exercise: Exercise, parts: Parts) -> None:
 
 def _try(exercise: Exercise, program: Program) -> _Tried:
     report = check_program(exercise, program)
-    return _Tried(report.status, report.score, program)
+    return _Tried(report.status, report.score, report.message, program)
 
 
 def _account(names: list[str], parts: Parts) -> str:

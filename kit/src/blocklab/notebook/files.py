@@ -80,7 +80,7 @@ def _decode(name: str, content: bytes) -> tuple[str, list[str]]:
     for start, kind in _OTHER_FORMATS.items():
         if content[:200].lstrip().lower().startswith(start.lower()):
             raise Unreadable(f"{name} is {kind}, not a notebook. Hand in the .ipynb file itself.")
-    encoding = json.detect_encoding(content)
+    encoding: str = json.detect_encoding(content)
     try:
         text = content.decode(encoding)
     except UnicodeDecodeError as error:

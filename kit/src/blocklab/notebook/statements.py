@@ -123,8 +123,9 @@ def _describe(nodes: list[ast.stmt], lines: list[str], first_line: int) -> State
     else:
         kind = "assignment" if isinstance(node, ast.Assign | ast.AnnAssign) else "other"
         alters = {name for top in nodes for part in ast.walk(top) if (name := _altered(part))}
-    names = map(frozenset, (binds, _global_reads(table), alters))
-    return Statement(first_line + start - 1, source, *names, kind=kind, is_stub=_is_stub(node))  # type: ignore[misc]
+    reads = frozenset(_global_reads(table))
+    line = first_line + start - 1
+    return Statement(line, source, frozenset(binds), reads, frozenset(alters), kind, _is_stub(node))
 
 
 def _global_reads(table: symtable.SymbolTable) -> set[str]:

@@ -74,4 +74,4 @@ class Stack(nn.Module):
     def forward(self, x: Tensor, mask: Tensor | None = None) -> Tensor:
         steps: Any = [partial(block, mask=mask) for block in self.blocks]
         steps += [] if self.final_norm is None else [self.final_norm]
-        return nn.Sequential.forward(steps, x)
+        return nn.Sequential.forward(steps, x)  # type: ignore[no-untyped-call]

@@ -66,7 +66,7 @@ class MLP(nn.Sequential):
 
     @stand_in("MLP")
     def forward(self, x: Tensor) -> Tensor:
-        return super().forward(x)
+        return super().forward(x)  # type: ignore[no-untyped-call]
 
 
 class GatedMLP(nn.Module):
