@@ -4,7 +4,6 @@ It starts by exec and never sees a submission, a seed or a test, so a child inhe
 Over its control socket the grader sends a channel to start a child, and any byte to end it.
 """
 
-import gc
 import os
 import signal
 import socket
@@ -20,8 +19,7 @@ def main(control: socket.socket, isolated: bool) -> None:
     from . import child, rehearsal
 
     rehearsal.rehearse()
-    gc.collect()
-    gc.freeze()  # or a collection in the child would copy every page that holds an object
+    rehearsal.settle_memory()
     control.sendall(b"warm")
     while True:
         request, channels, _, _ = socket.recv_fds(control, 32, 1)
