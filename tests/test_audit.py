@@ -121,7 +121,7 @@ def looks(value, depth=0):
 def test_all_specimens_look_alike_in_the_sandbox(grader):
     source = f"{LOOKS}\ndef {AUDITOR}(block, x, mask):\n    return repr(looks(block))"
     trials = [trial for *_, trial in suite.lineup(Draw(1))]
-    with sandboxed(grader._warm_process(), program_of(AUDITOR, source), 10) as subject:
+    with sandboxed(grader.warm_process(), program_of(AUDITOR, source), 10) as subject:
         seen = {subject.observe(trial).output for trial in trials}
     assert len(seen) == 1
     assert "Oracle" in seen.pop()

@@ -25,6 +25,8 @@ SECOND_HALF = "return u + block.mlp(block.norm2(u))"
 DISTANCE = "(f(nudged) - before).norm(dim=-1)"
 RATIO = "trace[update].norm(dim=-1) / trace[stream].norm(dim=-1)"
 SHAPE_RULE = "if before.shape != x.shape:"
+NO_RESCALING = {" and not differs(norm(3 * x), norm(x)).any()": ""}
+NO_ADDITIONS = {"differs(add(x, update), ": "differs(x + update, "}
 
 TRACE = [
     Mistake(
@@ -76,9 +78,7 @@ TRACE = [
         "stream_overwritten",
         "Your residual1 holds the same numbers as your output. An in-place addition overwrote a "
         "tensor that you had already recorded: a dict keeps the tensor itself, not a snapshot.",
-        {
-            'trace["residual1"] + trace["mlp_update"]': 'trace["residual1"].add_(trace["mlp_update"])'
-        },
+        {' + trace["mlp_update"]': '.add_(trace["mlp_update"])'},
     ),
     Mistake(
         "trace_block",
@@ -240,7 +240,7 @@ BRANCH = [
         "wrong_branch_kept",
         "You keep the branch that is named and remove the other. The name says which update "
         "becomes zero.",
-        {'== "attn"': '== "m" + "lp"', '== "mlp"': '== "attn"'},
+        {'== "attn"': "== 'mlp'", '== "mlp"': "== 'attn'"},
     ),
     Mistake(
         "ablate_branch",
@@ -389,9 +389,7 @@ AUDIT = [
         "You expect a norm's tokens to have mean 0 or variance 1. A sound norm with a learned gain "
         "and bias has neither, and an RMSNorm does not centre. Test the promises in the table.",
         {"differs(norm(3 * x), norm(x))": "(norm(x).mean(-1).abs() > 1e-3)"},
-        {
-            ".any()\n\n    def adds": ".any() and norm(x).mean(-1).abs().max() < 1e-3\n\n    def adds"
-        },
+        {"norm(x)).any()": "norm(x)).any() and norm(x).mean(-1).abs().max() < 1e-3"},
     ),
     Mistake(
         AUDITOR,
@@ -407,6 +405,7 @@ AUDIT = [
         "look ahead may be allowed, and a look back forbidden.",
         {"torch.ones_like(itself) if mask is None else mask": "torch.ones_like(itself).tril()"},
         {"is None else mask": "is None else torch.ones_like(itself).tril()"},
+        common=True,
     ),
     Mistake(
         AUDITOR,
@@ -415,7 +414,7 @@ AUDIT = [
         "last token finds the gross faults; a single leaking pair needs every token tried.",
         {"in range(T)": "in [T - 1]"},
         {"in range(T)": "in [0]"},
-        {"in range(T)": "in [0, T - 1]"},
+        common=True,
     ),
     Mistake(
         AUDITOR,
@@ -423,6 +422,7 @@ AUDIT = [
         "You miss a part that mixes the sequences of a batch. Nudge one sequence alone, and see "
         "whether the others stay still.",
         {" or moved[1:].any()": ""},
+        common=True,
     ),
     Mistake(
         AUDITOR,
@@ -430,20 +430,23 @@ AUDIT = [
         "You miss every part that reads tokens it may not. Such a part returns the right shape, so "
         "only an experiment shows it: change one token and see which others move.",
         {"in range(T)": "in []"},
+        {"in range(T)": "in []"} | NO_RESCALING | NO_ADDITIONS,
     ),
     Mistake(
         AUDITOR,
         "rescaling_not_checked",
         "You pass a norm that does not normalise. It keeps its shape and reads one token at a "
         "time, but its result grows with its input.",
-        {" and not differs(norm(3 * x), norm(x)).any()": ""},
+        NO_RESCALING,
+        common=True,
     ),
     Mistake(
         AUDITOR,
         "additions_trusted",
         "You never catch a broken addition. If you form the sums yourself, you audit your own "
         "plus signs: compare them with what add1 and add2 return.",
-        {"differs(add(x, update), ": "differs(x + update, "},
+        NO_ADDITIONS,
+        common=True,
     ),
     Mistake(
         AUDITOR,

@@ -151,7 +151,7 @@ def specimen(influence: Tool, number: int) -> None:
     """The influence matrix of each part of a practice specimen, and the shape of its result."""
     block, x, mask = specimens.practice(number)
     nudge = Draw(1).normal(x.shape[-1])
-    parts = {
+    parts: dict[str, Tool] = {
         "norm1": block.norm1,
         "attn": partial(block.attn, mask=mask),
         "norm2": block.norm2,
