@@ -8,7 +8,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from blocklab.errors import BlocklabError
+from blocklab.errors import BlocklabError, ModelUnavailable
 
 Cache = dict[str, Tensor]
 
@@ -76,7 +76,7 @@ class Llama(nn.Module):
 
 def require(model: Llama | None) -> Llama:
     if model is None:
-        raise BlocklabError("This cell needs the model. Run the cell that loads it, above, first.")
+        raise ModelUnavailable("This cell needs the model. Run the cell that loads it first.")
     return model
 
 

@@ -12,9 +12,11 @@ from blocklab.standins.mixing import (
     masked_softmax,
     padding_mask,
 )
+from blocklab.standins.modern import CachedAttention, grouped_attention, rotary
 
 __all__ = [
     "MLP",
+    "CachedAttention",
     "Dropout",
     "GatedMLP",
     "LayerNorm",
@@ -26,8 +28,10 @@ __all__ = [
     "attention",
     "causal_mask",
     "gelu",
+    "grouped_attention",
     "masked_softmax",
     "padding_mask",
     "residual_add",
+    "rotary",
     "silu",
 ]
