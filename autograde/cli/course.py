@@ -20,10 +20,15 @@ AnyAssignment = Annotated[
 ]
 OneStudent = Annotated[str, typer.Argument(metavar="STUDENT", help="The student's id.")]
 Jobs = Annotated[
-    int | None, typer.Option(min=1, metavar="N", help="Workers; one for each core if left out.")
+    int | None,
+    typer.Option(min=1, metavar="N", help="Local workers; by default one for each core."),
 ]
 NoSandbox = Annotated[
     bool, typer.Option("--no-sandbox", help="Run students' code unconfined; noted in each grade.")
+]
+Scheduler = Annotated[
+    str | None,
+    typer.Option(metavar="ADDRESS", help="Grade on a Dask cluster: tls://host:port. '' for none."),
 ]
 HERE = Path()
 
@@ -52,12 +57,13 @@ def autograde(
     jobs: Jobs = None,
     force: Annotated[bool, typer.Option("--force", help="Grade everything again.")] = False,
     no_sandbox: NoSandbox = False,
+    scheduler: Scheduler = None,
 ) -> None:
     """Grade what has been submitted, into the gradebook."""
     course = open_course(folder)
     if force:
         course.regrade(assignment)
-    _grade(course, assignment, None, jobs, no_sandbox)
+    _grade(course, assignment, None, jobs, no_sandbox, scheduler)
 
 
 @app.command()
@@ -67,11 +73,12 @@ def regrade(
     folder: CourseDir = HERE,
     jobs: Jobs = None,
     no_sandbox: NoSandbox = False,
+    scheduler: Scheduler = None,
 ) -> None:
     """Grade every attempt again, for the class or one student. Manual marks are kept."""
     course = open_course(folder)
     course.regrade(assignment, student)
-    _grade(course, assignment, student, jobs, no_sandbox)
+    _grade(course, assignment, student, jobs, no_sandbox, scheduler)
 
 
 def _grade(
@@ -80,13 +87,20 @@ def _grade(
     student: str | None,
     jobs: int | None,
     no_sandbox: bool,
+    scheduler: str | None,
 ) -> None:
     from autograde.cli import course_views as views
     from autograde.course.batch import grade_batch
 
     with views.progress_bar() as advance:
         batch = grade_batch(
-            course, assignment, student, jobs=jobs, sandbox=not no_sandbox, progress=advance
+            course,
+            assignment,
+            student,
+            jobs=jobs,
+            sandbox=not no_sandbox,
+            scheduler=scheduler,
+            progress=advance,
         )
     views.show_grades(course, assignment, student)
     views.show_moves(batch.moves)

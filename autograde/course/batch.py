@@ -7,6 +7,7 @@ from typing import NamedTuple
 from autograde.course.course import Course
 from autograde.course.records import Attempt, Move
 from autograde.course.runner import Runner
+from autograde.dask_pool import DaskPool
 from autograde.pool import LocalPool, Pool, default_size
 
 
@@ -15,8 +16,21 @@ class Batch(NamedTuple):
     moves: list[Move]
 
 
-def open_pool(course: Course, size: int, *, sandbox: bool = True, warm: bool = False) -> Pool:
-    """The workers that grade this course. The caller closes them."""
+def open_pool(
+    course: Course,
+    size: int,
+    *,
+    sandbox: bool = True,
+    warm: bool = False,
+    scheduler: str | None = None,
+) -> Pool:
+    """The workers that grade this course: those of the scheduler given here or in course.toml,
+    or else `size` local ones. The caller closes them."""
+    dask = course.settings.dask
+    if scheduler is not None:
+        dask = dask.model_copy(update={"scheduler": scheduler})
+    if dask.scheduler:
+        return DaskPool(course.root, dask, sandbox=sandbox)
     return LocalPool(course.root, size, sandbox=sandbox, warm=warm)
 
 
@@ -27,6 +41,7 @@ def grade_batch(
     *,
     jobs: int | None = None,
     sandbox: bool = True,
+    scheduler: str | None = None,
     progress: Callable[[int, int], object] = lambda done, total: None,
 ) -> Batch:
     """With nothing to grade, no worker is started."""
@@ -44,7 +59,8 @@ def grade_batch(
         progress(done, max(done, total))
 
     progress(0, total)
-    with closing(open_pool(course, min(jobs or default_size(), total), sandbox=sandbox)) as pool:
+    size = min(jobs or default_size(), total)
+    with closing(open_pool(course, size, sandbox=sandbox, scheduler=scheduler)) as pool:
         runner = Runner(course, pool, assignment, student, advance)
         runner.drain()
     return Batch(graded, runner.moves)

@@ -53,6 +53,7 @@ class DaskSettings(Table):
     tls_ca: str = ""  # paths, relative to the course folder
     tls_cert: str = ""
     tls_key: str = ""
+    worker_course: str = ""  # a path on the workers; they use the installed course without it
 
 
 class HubSettings(Table):
