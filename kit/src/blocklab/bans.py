@@ -54,6 +54,8 @@ class Watch(TorchFunctionMode):
         if self.excused:
             return result
         self.seen.append(name)
+        if self.nudge and "dropout" in name.lower() and isinstance(result, Tensor):
+            result = result.roll(1)  # an answer may use only the places of its zeros, as a mask
         return _nudged(result) if self.nudge else result
 
 

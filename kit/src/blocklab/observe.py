@@ -12,7 +12,7 @@ from torch import Tensor, nn
 from blocklab import faults
 from blocklab.bans import Rules, watching
 from blocklab.observation import Fault, Layout, Observation
-from blocklab.parts import BlockMaker, randomise
+from blocklab.parts import BlockMaker, parameters_of, randomise
 from blocklab.trials import Draw, Keyword, Part, Trial
 
 TRACED = ("norm1", "attn", "norm2", "mlp", "dropout")
@@ -149,13 +149,15 @@ def _parameters(module: nn.Module, made: dict[str, Any]) -> dict[str, Tensor]:
         for label, part in _passed_modules(made).items()
         for name, parameter in part.named_parameters(label)
     }
-    return {passed.get(id(p), name): p for name, p in module.named_parameters() if p.requires_grad}
+    own = parameters_of(module).items()
+    return {passed.get(id(p), name): p for name, p in own if p.requires_grad}
 
 
 def _layout(
     module: nn.Module, parameters: dict[str, Tensor], made: dict[str, Any], kept: tuple[str, ...]
 ) -> Layout:
-    linear = [name for name, layer in module.named_modules() if isinstance(layer, nn.Linear)]
+    layers = module.named_modules(remove_duplicate=False)
+    linear = [name for name, layer in layers if isinstance(layer, nn.Linear)]
     starts = {
         name: p.min().item()
         for name, p in parameters.items()
