@@ -156,6 +156,7 @@ class TestMaskedSoftmax:
         by_row = near + torch.tensor([-10000.0, -300.0, 0.0, 300.0, 9990.0])[:, None]
         loud_hidden = torch.where(mask, near - 10000, 10000.0)
         answer.agrees(call(scores=by_row).within(HUGE), call(scores=by_row.double()).within(HUGE))
+        answer.agrees(call(scores=draw.uniform(*SHAPE, low=-1e4, high=1e4)).within(HUGE))
         for scores in (by_row, loud_hidden):
             answer.agrees(call(scores=scores, mask=mask).with_gradients().within(HUGE))
 

@@ -1,23 +1,35 @@
 """Visible checks for 02-dropout. The draws are random, so these look at their properties."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from statistics import NormalDist
+from typing import NoReturn
 
 import torch
 from torch import Tensor
 
 from blocklab import scripts
 from blocklab.checks import output_of, recorded, rule
-from blocklab.observation import Subject, Wrong
+from blocklab.faults import sentence
+from blocklab.observation import Raised, Subject, Wrong
 from blocklab.trials import Draw, Trial, build, script
 
 P = 0.2  # not a half, where dropping and keeping look alike
+HIGH = 0.7
 X = Draw(1).uniform(12, 20, 30, low=1.0, high=2.0) * Draw(2).normal(12, 20, 30).sign()
+FOLLOWS_GRAD_MODE = (
+    "Whether your module drops depends on gradients: on torch.no_grad(), or on requires_grad. "
+    "Only .train() and .eval() switch it, through self.training."
+)
 
 
 def _outputs(answer: Subject, *steps: str, p: float = P, x: Tensor = X) -> list[Tensor]:
     trial = script(scripts.in_turn, p=p, x=x, steps=list(steps))
     return output_of(answer, trial, like=[x] * len(steps))
+
+
+def _with_slope(answer: Subject, p: float, x: Tensor) -> list[Tensor]:
+    return list(output_of(answer, script(scripts.with_slope, p=p, x=x), like=(x, x)))
 
 
 def _dropped(y: Tensor) -> float:
@@ -30,8 +42,22 @@ def _is_near(share: float, chance: float) -> bool:
 
 @recorded("dropout")
 def construction() -> Iterator[Trial]:
-    """Accepts p from 0 to 1, and raises ValueError for any other"""
-    yield from (build(p=p) for p in (0.5, 0.0, 1.0, -0.1, 1.1))
+    """Has no parameters, and raises ValueError for a p outside [0, 1]"""
+    yield from (build(p=p) for p in (0.5, -0.1, 1.1))
+
+
+@rule("dropout")
+def both_ends(answer: Subject) -> None:
+    """Accepts p=0 and p=1"""
+    for p in (0.5, 1.0, 0.0, 1, 0):
+        if not (fault := answer.observe(build(p=p)).fault):
+            continue
+        if p == 0.5:
+            raise Raised(sentence(fault))
+        said = f"Dropout({p}) is allowed. {sentence(fault)}"
+        if "ZeroDivisionError" in fault.kinds:
+            raise Wrong(said, "p_one_divides_by_zero" if p else "scaled_by_one_over_p")
+        raise Wrong(said, "rejects_valid_p")
 
 
 @rule("dropout")
@@ -46,11 +72,20 @@ def eval_mode(answer: Subject) -> None:
             "the wrong way round.",
             "modes_reversed",
         )
+    if _dropped(evaluating) and not _dropped(_outputs(answer, "no_grad")[0]):
+        raise Wrong(FOLLOWS_GRAD_MODE, "follows_grad_mode")
     if _dropped(evaluating):
         raise Wrong(
             "Your module still drops elements after .eval(), so predictions would be random. "
             "It has to look at self.training on each call.",
             "ignores_eval_mode",
+        )
+    if torch.allclose(evaluating, X * (1 - P)) and torch.equal(training, X * (training != 0)):
+        raise Wrong(
+            f"You leave the survivors as they are in training, and multiply by {1 - P:g} in eval "
+            "mode. That is the original dropout; the inverted kind scales up in training, so that "
+            "eval mode is the identity.",
+            "not_inverted",
         )
     raise Wrong(
         f"In eval mode with p={P} your module multiplies by {(evaluating / X).mean():.3g}. "
@@ -62,23 +97,51 @@ def eval_mode(answer: Subject) -> None:
 @rule("dropout")
 def drop_rate(answer: Subject) -> None:
     """Zeroes each element with probability p"""
-    (y,) = _outputs(answer, "train")
-    if _is_near(share := _dropped(y), P):
+    draws = _outputs(answer, *["train"] * 20)
+    if {_dropped(y) for y in draws} == {0, 1}:
+        raise Wrong(
+            "One draw decides for the whole tensor: it is all kept or all dropped. Every element "
+            "needs a draw of its own.",
+            "one_draw_for_all",
+        )
+    _check_not_shared(draws[0])
+    shares = {P: _dropped(draws[0]), HIGH: _dropped(_outputs(answer, "train", p=HIGH)[0])}
+
+    def follows(chance: Callable[[float], float]) -> bool:
+        return all(_is_near(share, chance(p)) for p, share in shares.items())
+
+    if follows(lambda p: p):
         return
-    said = f"With p={P}, {share:.0%} of your elements are zero in training."
-    if share == 0:
-        raise Wrong(f"{said} Is the mask applied, and is its result returned?", "never_drops")
-    if _is_near(share, 1 - P):
+    if not any(shares.values()):
+        _explain_no_zeros(answer, draws[0])
+    said = f"With p={P} you drop {shares[P]:.0%}, and with p={HIGH} you drop {shares[HIGH]:.0%}."
+    if follows(lambda p: 1 - p):
+        why = "p is the chance of being dropped, not kept."
+        raise Wrong(f"{said} {why}", "keeps_with_probability_p")
+    below = NormalDist().cdf
+    if any(map(follows, (below, lambda p: below(-p), lambda p: below(p - 1)))):
+        why = "That is what comparing p with normal noise gives; it takes uniform noise."
+        raise Wrong(f"{said} {why}", "normal_noise")
+    if abs(shares[P] - shares[HIGH]) < 0.04:
+        raise Wrong(f"{said} Your draw does not depend on p.", "p_ignored")
+    if follows(lambda p: 1 - (1 - p) ** 2):
+        raise Wrong(f"{said} Each element faces two draws, not one.", "dropped_twice")
+    raise Wrong(f"{said} The share should be about p.", "wrong_drop_rate")
+
+
+def _explain_no_zeros(answer: Subject, y: Tensor) -> NoReturn:
+    if _dropped(_with_slope(answer, P, X)[0]):
+        raise Wrong(FOLLOWS_GRAD_MODE, "follows_grad_mode")
+    if _is_near((~torch.isclose(y / X, (y / X).median())).double().mean().item(), P):
         raise Wrong(
-            f"{said} p is the chance of being dropped, not kept.", "keeps_with_probability_p"
+            "You pick the right share of elements, but they do not become exactly 0.",
+            "dropped_not_zero",
         )
-    _check_not_shared(y)
-    if any(_is_near(share, chance) for chance in (0.579, 0.421, 0.788, 0.212)):
-        raise Wrong(
-            f"{said} That is what comparing p with normal noise gives; it takes uniform noise.",
-            "normal_noise",
-        )
-    raise Wrong(f"{said} It should be about {P:.0%}.", "wrong_drop_rate")
+    raise Wrong(
+        "None of your elements is zero in training. Is that branch reached, is the mask made of "
+        "zeros and ones, and is the masked result the one that you return?",
+        "never_drops",
+    )
 
 
 @rule("dropout")
@@ -89,12 +152,15 @@ def scaling(answer: Subject) -> None:
     if torch.allclose(factors, torch.tensor(1 / (1 - P)), rtol=2e-5):
         return
     if not torch.allclose(factors, factors[0], rtol=1e-3):
+        if torch.allclose(y[y != 0], y.max()):
+            raise Wrong("You return the mask itself; x is never multiplied by it.", "returns_mask")
         raise Wrong("Your survivors are not all the same multiple of their input.", "uneven_scale")
     factor = factors[0].item()
     said = f"With p={P} your survivors are multiplied by {factor:.5g}, not by {1 / (1 - P):g}."
     causes = {
         1.0: ("no_rescaling", "Without the scaling, the mean is lower in training than in eval."),
         1 / P: ("scaled_by_one_over_p", "You divide by the chance of being dropped, not kept."),
+        1 + P: ("scaled_by_one_plus_p", "1 + p falls short of making up for what was dropped."),
         1 - P: ("multiplied_by_keep", "You multiply by the chance of being kept; divide by it."),
         1 / (1 - P) ** 2: ("scaled_twice", "The scaling is applied twice."),
         1 / (1 - _dropped(y)): (
@@ -123,7 +189,6 @@ def _check_not_shared(y: Tensor) -> None:
 def independence(answer: Subject) -> None:
     """Draws afresh for every element and every call, from torch's generator"""
     first, second, seeded, reseeded = _outputs(answer, "train", "again", "reseed", "reseed")
-    _check_not_shared(first)
     if not _dropped(first):
         raise Wrong("Nothing is dropped in training, so there is no draw to look at.")
     if torch.equal(first, second):
@@ -138,7 +203,7 @@ def independence(answer: Subject) -> None:
             "such as NumPy's or Python's.",
             "other_generator",
         )
-    if len({_dropped(y) for y in _outputs(answer, *["train"] * 30, x=X[0, :5])}) == 1:
+    if len({_dropped(y) for y in _outputs(answer, *["train"] * 30, x=X[:1, :5])}) == 1:
         raise Wrong(
             "You drop the same number of elements every time, so they are not independent.",
             "fixed_count",
@@ -156,18 +221,15 @@ def switching(answer: Subject) -> None:
             "mode_is_stuck",
         )
     if not _dropped(quiet):
-        raise Wrong(
-            "Your module stops dropping under torch.no_grad(). Only .eval() switches it off.",
-            "follows_grad_mode",
-        )
+        raise Wrong(FOLLOWS_GRAD_MODE, "follows_grad_mode")
 
 
 @rule("dropout")
 def extremes(answer: Subject) -> None:
     """Keeps everything at p=0, and gives zeros at p=1"""
-    x = X[0, 0, :3]
-    if not torch.equal(_outputs(answer, "train", p=0.0, x=x)[0], x):
-        raise Wrong("With p=0 your module changes its input.", "p_zero")
+    x = X[:1, :1, :3].double()
+    if not torch.allclose(_outputs(answer, "train", p=0.0, x=x)[0], x):
+        raise Wrong("With p=0 your result differs from the input.", "p_zero_not_identity")
     try:
         training, evaluating = _outputs(answer, "train", "eval", p=1.0, x=x)
     except Wrong as wrong:
@@ -182,19 +244,37 @@ def extremes(answer: Subject) -> None:
             "p_one_divides_by_zero",
         )
     if training.any():
-        raise Wrong("With p=1 the result in training should be all zeros.", "p_one")
-    if not torch.equal(evaluating, x):
+        raise Wrong("With p=1 the result in training should be all zeros.", "p_one_not_zeros")
+    if not torch.allclose(evaluating, x):
         raise Wrong(
-            "With p=1 your module gives zeros in eval mode too. Look at the mode first.",
+            "With p=1 your module is not the identity in eval mode. Look at the mode first.",
             "p_one_ignores_eval",
         )
+    if not _with_slope(answer, 1.0, x)[1].isfinite().all():
+        raise Wrong(
+            "With p=1 you return zeros, but the gradient is NaN: a division by zero is hidden "
+            "from the output, and the backward pass still meets it.",
+            "p_one_gradient_not_finite",
+        )
+
+
+@rule("dropout")
+def any_shape(answer: Subject) -> None:
+    """Works with any number of axes, and with a new shape on each call"""
+    _outputs(answer, "train")
+    for x in (X[0, 0], X[0], X[:2, None], X[:1, :1]):
+        try:
+            _outputs(answer, "train", x=x)
+            output_of(answer, build(p=P).after(x=X[:1, :3]).call(x=x), like=x)
+        except Wrong as wrong:
+            raise Wrong(f"For shape {tuple(x.shape)}: {wrong}", "assumes_shape") from None
 
 
 @rule("dropout")
 def gradients(answer: Subject) -> None:
     """Keeps the dtype, and passes gradients through the survivors only"""
-    for x in (X[0], X[0].double()):
-        y, slope = output_of(answer, script(scripts.with_slope, p=P, x=x), like=(x, x))
+    for x in (X[:1], X[:1].double()):
+        y, slope = _with_slope(answer, P, x)
         if not slope.any():
             raise Wrong("No gradient reaches x. Look for detach or no_grad.", "missing_gradient")
         if not torch.allclose(slope, y / x, rtol=1e-4):
@@ -202,3 +282,9 @@ def gradients(answer: Subject) -> None:
                 "The gradient should be 0 where an element was dropped and 1 / (1 - p) elsewhere.",
                 "wrong_gradient",
             )
+
+
+@recorded("dropout")
+def eval_gradients() -> Iterator[Trial]:
+    """Passes gradients straight through in eval mode"""
+    yield build(p=P).in_eval().call(x=X[0, 0, :3]).with_gradients()

@@ -43,6 +43,19 @@ def _fixed(length: int, window: int, n_global: int) -> Trial:
     return call(length=length, window=window, n_global=n_global, n_random=0, generator=generator)
 
 
+@rule("bigbird_mask")
+def nothing_random(answer: Subject) -> None:
+    """Adds no random key when n_random is 0"""
+    trial = script(scripts.drawn_masks, sizes=[12, 1, 1, 0], seeds=[1, 2])
+    first, second = output_of(answer, trial, like=torch.ones(2, 12, 12, dtype=torch.bool))
+    if not torch.equal(first, second):
+        raise Wrong(
+            "With n_random=0 your mask still depends on the draw. Do you take one key more than "
+            "n_random, or a number of your own?",
+            "random_keys_when_none_asked",
+        )
+
+
 @recorded("bigbird_mask")
 def window() -> Iterator[Trial]:
     """Allows the keys within the window"""
@@ -52,7 +65,7 @@ def window() -> Iterator[Trial]:
 @recorded("bigbird_mask")
 def global_tokens() -> Iterator[Trial]:
     """Allows the rows and the columns of the global tokens"""
-    yield from (_fixed(5, 0, 1), _fixed(8, 1, 2), _fixed(10, 2, 3), _fixed(3, 5, 4))
+    yield from (_fixed(5, 0, 1), _fixed(8, 1, 2), _fixed(10, 1, 3), _fixed(3, 5, 3))
 
 
 def _extra_keys(
@@ -72,6 +85,15 @@ def _extra_keys(
     return drawn & ~fixed, ~fixed[0]
 
 
+def _check_rows_differ(added: Tensor) -> None:
+    """Among many rows, each with a few random keys, no key is drawn by most."""
+    if added.sum(-1).max() < len(added) / 4 and added.sum(0).max() > 0.6 * len(added):
+        raise Wrong(
+            "Most of your rows get the same random keys. Each row needs a draw of its own.",
+            "same_keys_in_every_row",
+        )
+
+
 @rule("bigbird_mask")
 def random_keys(answer: Subject) -> None:
     """Adds exactly n_random new keys to each other row"""
@@ -79,6 +101,7 @@ def random_keys(answer: Subject) -> None:
     gained = extra.sum(-1)[:, free.any(-1)]
     if (gained == 4).all():
         return
+    _check_rows_differ(extra[0])
     said = f"With n_random=4, your rows gain from {gained.min()} to {gained.max()} new keys."
     if not gained.any():
         raise Wrong(f"{said} The drawn keys never reach the mask.", "no_random_keys")
@@ -98,12 +121,14 @@ def random_keys(answer: Subject) -> None:
 @rule("bigbird_mask")
 def few_keys_left(answer: Subject) -> None:
     """Takes all the keys that are left, when there are fewer than n_random"""
-    try:
-        extra, free = _extra_keys(answer, 8, 4, 1)
-    except Wrong as wrong:
-        raise Wrong(f"When a row has too few keys left: {wrong}", "too_few_keys_left") from None
-    if not torch.equal(extra[0].sum(-1), free.sum(-1).clamp(max=4)):
-        raise Wrong("A row with too few hidden keys should gain them all.", "too_few_keys_left")
+    for n_random in (4, 9):
+        said = f"With length=8 and n_random={n_random}, a row has too few keys left."
+        try:
+            extra, free = _extra_keys(answer, 8, n_random, 1)
+        except Wrong as wrong:
+            raise Wrong(f"{said} {wrong}", "too_few_keys_left") from None
+        if not torch.equal(extra[0].sum(-1), free.sum(-1).clamp(max=n_random)):
+            raise Wrong(f"{said} It should gain them all.", "too_few_keys_left")
 
 
 @rule("bigbird_mask")
@@ -124,21 +149,35 @@ def generator(answer: Subject) -> None:
             "is: do not copy it or seed it again.",
             "reseeds_generator",
         )
-    if first.sum(0).max() > 15:
+    _check_rows_differ(first)
+    rows, keys = torch.where(first)
+    if (first[:, 1:] & first[:, :-1]).sum() > 24 or ((keys - rows) % 48).bincount().max() > 20:
         raise Wrong(
-            "Most of your rows get the same random keys. Each row needs a draw of its own.",
-            "same_keys_in_every_row",
+            "Your random keys follow a pattern: they are neighbours, or lie at the same distance "
+            "from each query. Any of a row's hidden keys should be as likely as any other.",
+            "random_keys_in_a_pattern",
         )
 
 
+ROW = torch.tensor([[[0.0, 1.0, 3.0]]])
+FIRST_TWO = torch.tensor([[[True, True, False]]])
 SCORES = Draw(1).normal(2, 3, 5, scale=2.0)
 MASK = Draw(2).mask(2, 3, 5)
+
+
+def _weights(answer: Subject, scores: Tensor, mask: Tensor | None = None) -> Tensor:
+    return output_of(answer, call(scores=scores, mask=mask), like=scores)
+
+
+def _shown(scores: Tensor, weights: Tensor) -> str:
+    given, got = (", ".join(f"{x:.5g}" for x in t.flatten().tolist()) for t in (scores, weights))
+    return f"For the scores [{given}] you give [{got}]."
 
 
 @recorded("masked_softmax")
 def no_mask() -> Iterator[Trial]:
     """Turns each row of scores into weights that sum to 1"""
-    yield call(scores=torch.tensor([[[0.0, 1.0, 3.0]]]))
+    yield call(scores=ROW)
     yield call(scores=SCORES)
     yield call(scores=Draw(3).normal(3, 3, 3), mask=None)
 
@@ -146,9 +185,9 @@ def no_mask() -> Iterator[Trial]:
 @recorded("masked_softmax")
 def hidden_keys() -> Iterator[Trial]:
     """Gives hidden keys no weight"""
-    yield call(scores=torch.tensor([[[0.0, 1.0, 3.0]]]), mask=torch.tensor([True, True, False]))
+    yield call(scores=ROW, mask=FIRST_TWO)
     yield call(scores=SCORES, mask=MASK)
-    yield call(scores=SCORES - 3, mask=Keyword(MASK[0]))
+    yield call(scores=SCORES - 3, mask=Keyword(MASK.flip(0)))
 
 
 @recorded("masked_softmax")
@@ -157,31 +196,24 @@ def other_shapes() -> Iterator[Trial]:
     draw = Draw(4)
     yield call(scores=draw.normal(5))
     yield call(scores=draw.normal(2, 5), mask=draw.mask(2, 5))
-    yield call(scores=draw.normal(2, 2, 3, 4), mask=draw.mask(2, 1, 1, 4))
+    yield call(scores=draw.normal(2, 2, 3, 4), mask=draw.mask(2, 2, 3, 4))
     yield call(scores=SCORES.double(), mask=MASK)
 
 
-@recorded("masked_softmax")
-def huge_scores() -> Iterator[Trial]:
-    """Stays finite and right for scores as far out as ±10,000"""
-    row, first_two = torch.tensor([[[0.0, 1.0, 3.0]]]), torch.tensor([True, True, False])
-    for trial in (
-        call(scores=row + 9000),
-        call(scores=row - 9000),
-        call(scores=torch.cat([row + 500, row - 500], dim=1)),
-        call(scores=torch.tensor([[[0.0, 1.0, 9000.0]]]), mask=first_two),
-        call(scores=torch.tensor([[[-10000.0, -9999.0, 10000.0]]]), mask=first_two),
-        call(scores=torch.tensor([[[-10000.0, -9999.0, 0.0]]]), mask=first_two),
-    ):
-        yield trial.within(2e-3)
-
-
-@recorded("masked_softmax")
-def no_allowed_key() -> Iterator[Trial]:
-    """Gives zeros for a row with no allowed key"""
-    mask = torch.tensor([[[True, False, True], [False, False, False]]])
-    yield call(scores=SCORES[:1, :2, :3], mask=mask)
-    yield call(scores=SCORES, mask=MASK & torch.tensor([[True], [False], [True]])).with_gradients()
+@rule("masked_softmax")
+def broadcasting(answer: Subject) -> None:
+    """Takes any mask that broadcasts against the scores"""
+    draw = Draw(5)
+    scores = draw.normal(2, 2, 3, 4)
+    for mask in (draw.mask(3, 4), draw.mask(2, 1, 1, 4), draw.mask(4)):
+        in_full = _weights(answer, scores, mask.expand_as(scores))
+        said = f"A mask of shape {tuple(mask.shape)} should broadcast to (2, 2, 3, 4)."
+        try:
+            weights = _weights(answer, scores, mask)
+        except Wrong as wrong:
+            raise Wrong(f"{said} {wrong}", "mask_not_broadcast") from None
+        if not torch.allclose(weights, in_full, atol=1e-5, equal_nan=True):
+            raise Wrong(f"{said} You line it up with other axes.", "mask_not_broadcast")
 
 
 @recorded("masked_softmax")
@@ -189,3 +221,89 @@ def gradients() -> Iterator[Trial]:
     """Has the right gradients"""
     yield call(scores=SCORES[:1, :1]).with_gradients()
     yield call(scores=SCORES, mask=MASK).with_gradients()
+
+
+# How an answer breaks at the extremes (NaN, zeros, equal weights) depends on its guards, so these
+# rules only ask whether it still agrees with what it gives for small scores.
+@rule("masked_softmax")
+def huge_scores(answer: Subject) -> None:
+    """Stays finite and right for scores as far out as ±10,000"""
+    usual = _weights(answer, ROW)
+
+    def require(scores: Tensor, mistake: str, why: str) -> None:
+        weights = _weights(answer, scores)
+        if not torch.allclose(weights, usual, rtol=0, atol=2e-3):
+            why = f"Adding one number to a whole row should change nothing. {why}"
+            raise Wrong(f"{_shown(scores, weights)} {why}", mistake)
+
+    if torch.allclose(_weights(answer, ROW + 9000), torch.tensor(1 / 3)):
+        require(ROW + 9000, "scores_clamped", "Clamping makes large scores equal: shift them.")
+    require(
+        ROW + 9000,
+        "no_shift",
+        "exp overflows above 88, so each row's largest score has to be moved to 0 first.",
+    )
+    require(
+        ROW - 9000,
+        "negative_scores_not_shifted",
+        "Your shift handles large scores but not very negative ones, whose exp is 0. Is the "
+        "maximum kept from going below 0, or are the scores clamped?",
+    )
+    require(
+        torch.cat([ROW + 500, ROW - 500], dim=1),
+        "shift_shared_between_rows",
+        "These are two rows, and one maximum for both leaves nothing of the lower one. Each row "
+        "needs its own.",
+    )
+    apart = torch.tensor([[[-9000.0, 0.0, 9000.0]]])
+    if not (weights := _weights(answer, apart)).isfinite().all():
+        why = "Only a shift by the row's largest score keeps every exp from overflowing."
+        raise Wrong(f"{_shown(apart, weights)} {why}", "shift_is_not_the_maximum")
+
+
+@rule("masked_softmax")
+def hidden_scores(answer: Subject) -> None:
+    """Gives hidden keys exactly 0, whatever the scores"""
+    usual = _weights(answer, ROW, FIRST_TWO)
+    for values in ([0, 1, 3], [-10000, -9999, -10000], [0, 1, 9000], [-10000, -9999, 10000]):
+        scores = torch.tensor([[values]], dtype=torch.float32)
+        weights = _weights(answer, scores, FIRST_TWO)
+        leak = weights[0, 0, 2]
+        if leak == 0 and torch.allclose(weights, usual, rtol=0, atol=2e-3):
+            continue
+        said = f"{_shown(scores, weights)} The last key is hidden."
+        if 0 < leak < 1e-3:
+            why = "Its weight is small, but should be exactly 0: look for a clamp, an added "
+            raise Wrong(
+                f"{said} {why}constant, or a fill that is not low enough.", "hidden_not_zero"
+            )
+        if values[2] != 9000 or leak > 0:
+            why = (
+                "What you put in its place, or add to it, is not far enough below the real scores."
+            )
+            raise Wrong(f"{said} {why}", "fill_too_small")
+        why = "Its score still enters the maximum or the exp. Hide keys before either."
+        raise Wrong(f"{said} {why}", "masked_too_late")
+
+
+@rule("masked_softmax")
+def no_allowed_key(answer: Subject) -> None:
+    """Gives zeros and finite gradients for a row with no allowed key"""
+    scores, mask = torch.cat([ROW, ROW], dim=1), torch.cat([FIRST_TWO, FIRST_TWO & False], dim=1)
+    other, empty = _weights(answer, scores, mask)[0]
+    said = f"A row has every key hidden. {_shown(ROW, empty)} It should be zeros."
+    if not empty.isfinite().all():
+        why = "Both -inf minus -inf and 0/0 are NaN, and one NaN spreads through the whole model."
+        raise Wrong(f"{said} {why}", "empty_row_nan")
+    if empty.any():
+        why = "When all are hidden alike, the weight is shared out again, and hidden keys are read."
+        raise Wrong(f"{said} {why}", "empty_row_not_zero")
+    if not torch.allclose(other, _weights(answer, ROW, FIRST_TWO)):
+        raise Wrong("A row with no allowed key changes the other rows.", "empty_row_spreads")
+    seen = answer.observe(call(scores=scores, mask=mask).with_gradients())
+    if not all(g is None or g.isfinite().all() for g in seen.gradients.values()):
+        raise Wrong(
+            "A row with no allowed key gives zeros, but its gradient is NaN. You replace a NaN "
+            "after it has arisen, and the backward pass still meets it: keep it from arising.",
+            "empty_row_gradient_not_finite",
+        )

@@ -1,17 +1,61 @@
 """Visible checks for 05-mlp."""
 
+import math
 from collections.abc import Iterator
 
 import torch
+from torch import Tensor
 
 from blocklab import parts
-from blocklab.checks import recorded
+from blocklab.checks import output_of, recorded, rule
+from blocklab.checks.stateless import check_stateless
+from blocklab.observation import Subject, Wrong
 from blocklab.trials import Draw, Keyword, Trial, build, call
 
 POINTS = torch.tensor([-2.5, -1.0, 0.0, 0.5, 1.0, 2.5])
 GRID = Draw(1).uniform(2, 3, 4, low=-4.0, high=4.0)
 FAR = torch.tensor([-10000.0, -100.0, -12.0, 12.0, 100.0, 10000.0])
 FINE = 1e-5  # the two forms of GELU are never more than 5e-4 apart
+NEAR = torch.tensor([0.25, 0.5, 1.0])
+
+
+def _curve(answer: Subject, form: str) -> Tensor:
+    """What the answer seems to get from erf or tanh, at the points of NEAR."""
+    y = output_of(answer, call(x=NEAR, approximate=form), like=NEAR)
+    return 2 * y.double() / NEAR - 1
+
+
+@rule("gelu")
+def constants(answer: Subject) -> None:
+    """Has no constant that is a little off"""
+    # A curve of another shape altogether is left to the checks that follow.
+    scale, *others = (_curve(answer, "none").erfinv() / NEAR).tolist()
+    is_erf = 0 < scale < 9 and all(math.isclose(scale, other, rel_tol=2e-5) for other in others)
+    if is_erf and not math.isclose(scale, 0.70711, rel_tol=2e-4):
+        raise Wrong(
+            f"In your exact form, erf is given {scale:.5g} times x, and should be given 0.70711 "
+            "times x. Look at the root of 2, and at whether it divides.",
+            "erf_argument_scale",
+        )
+    low, middle, high = (_curve(answer, "tanh").atanh() / NEAR).tolist()
+    cubic = (high - low) / (1 - 0.25**2)
+    factor = high - cubic
+    if not (factor > 0 and math.isclose(middle, factor + cubic / 4, rel_tol=1e-5)):
+        return
+    is_factor_right = math.isclose(factor, 0.79788, rel_tol=2e-4)
+    is_cubic_right = math.isclose(cubic / factor, 0.044715, abs_tol=1e-4)
+    if is_cubic_right and not is_factor_right:
+        raise Wrong(
+            f"In your tanh form the factor in front of the polynomial comes to {factor:.5g}, not "
+            "to 0.79788. Look at what is under the root, and which way up.",
+            "tanh_factor",
+        )
+    if is_factor_right and not is_cubic_right:
+        raise Wrong(
+            f"In your tanh form the coefficient of the cube comes to {cubic / factor:.4g}. "
+            "Compare its sign and every digit with the equation, the zeros too.",
+            "cubic_coefficient",
+        )
 
 
 @recorded("gelu")
@@ -72,6 +116,12 @@ def layers() -> Iterator[Trial]:
     yield build(d_model=4, d_ff=5, activation=torch.tanh, bias=False)
 
 
+@rule(*MLPS)
+def no_state(answer: Subject) -> None:
+    """Does the same in eval mode, and on every call"""
+    check_stateless(answer, LAYER, Draw(3).normal(8, 8, 4))
+
+
 @recorded(*MLPS)
 def forward() -> Iterator[Trial]:
     """Applies its layers and the given activation in the right order"""
@@ -83,9 +133,8 @@ def forward() -> Iterator[Trial]:
 
 @recorded(*MLPS)
 def other_shapes() -> Iterator[Trial]:
-    """Works with any leading axes, in float64, and in eval mode"""
+    """Works with any leading axes, and in float64"""
     yield from (LAYER.call(x=x) for x in (X[0, 0], X[0], X[None], X.double()))
-    yield LAYER.in_eval().call(x=X[:1])
 
 
 @recorded(*MLPS)

@@ -24,6 +24,6 @@ def check_stateless(answer: Subject, layer: Trial, x: Tensor) -> None:
     if differs(trial.after(x=3 * x.flip(-1) + 1)):
         raise Wrong(
             "An earlier call changes your result. Either forward stores something on self and "
-            "uses it again, or it makes new random values, such as new layers, each time.",
+            "uses it again, or it draws random values each time, for dropout or for new layers.",
             "calls_not_independent",
         )
