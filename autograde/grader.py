@@ -19,7 +19,7 @@ from autograde.references import Remembering, reference_for
 from autograde.result import ExerciseResult, Result
 from autograde.sandbox.canary import prove_isolation
 from autograde.sandbox.forks import SandboxFault, WarmProcess
-from autograde.sandbox.remote import sandboxed
+from autograde.sandbox.remote import RemoteSubject, sandboxed
 from blocklab.catalog import Exercise
 from blocklab.notebook.programs import Program, judge_answer
 from blocklab.notebook.submission import Unreadable, read_submission
@@ -88,7 +88,7 @@ class Grader:
             responses=written_responses(lesson, answers.cells),
         )
 
-    def _start(self, program: Program, cpu_seconds: int) -> AbstractContextManager[Subject]:
+    def _start(self, program: Program, cpu_seconds: int) -> AbstractContextManager[RemoteSubject]:
         return sandboxed(self.warm_process(), program, cpu_seconds)
 
     def _suite(self, lesson: Lesson) -> Suite:

@@ -8,14 +8,16 @@ from typing import cast
 from autograde.hidden.answer import Answer
 from autograde.hidden.runner import Outcome, Suite
 from autograde.result import CheckResult, ExerciseResult, ExerciseStatus
+from autograde.sandbox.remote import RemoteSubject
 from blocklab.catalog import Exercise
 from blocklab.examine import examine
 from blocklab.notebook.programs import Program
 from blocklab.observation import Raised, Stopped, Subject
 
-Start = Callable[[Program], AbstractContextManager[Subject]]
+Start = Callable[[Program], AbstractContextManager[RemoteSubject]]
 # Examples in feedback are drawn from this, so nothing a student reads comes from the course's seed.
 PUBLIC_SEED = "public"
+MAX_MESSAGE = 4000  # characters
 
 
 @dataclass
@@ -32,7 +34,7 @@ class Judge:
         source = "\n\n".join(step.source for step in program.steps)
         try:
             with self.start(program) as student:
-                self.notices = getattr(student, "notices", [])
+                self.notices = [_printable(notice) for notice in student.notices]
                 outcomes = self._test(student, self.seed)
             result = self._scored(outcomes)
             if failed := [outcome for outcome in outcomes if outcome.failure]:
@@ -40,7 +42,7 @@ class Judge:
         except Stopped as stop:
             status = cast(ExerciseStatus, stop.status)
             result = ExerciseResult(status, 0.0, self.points, message=str(stop))
-        return replace(result, source=source)
+        return replace(result, message=_printable(result.message), source=source)
 
     def _test(self, student: Subject, seed: str) -> list[Outcome]:
         answer = Answer(self.exercise.name, student, self.reference)
@@ -90,3 +92,8 @@ class Judge:
         if status in ("missing", "banned", "timeout"):
             return ExerciseResult(cast(ExerciseStatus, status), 0.0, self.points, message=message)
         return replace(result, message=f"{rule} {message}")
+
+
+def _printable(text: str) -> str:
+    """A message may quote an exception, which may hold what no file or database can."""
+    return text[:MAX_MESSAGE].replace("\0", "").encode("utf-8", "replace").decode()

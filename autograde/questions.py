@@ -2,6 +2,7 @@
 
 import ast
 import tomllib
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -24,23 +25,23 @@ def mark_sheet(
     answers: Answers, exercise: Exercise, keys_file: Path, points: float, start: Start
 ) -> ExerciseResult:
     keys = tomllib.loads(keys_file.read_text("utf-8-sig"))
-    checks, remarks = [], []
+    checks, remarks, timed_out = [], [], False
     for question in exercise.questions:
-        key, typed = keys[question], answers.replies.get(question)
-        terms = (key["answer"], key.get("tolerance", 0.0))
-        is_right = typed is not None and (
-            same_reply(typed, *terms)
-            or (
-                _is_computed(typed)
-                and same_reply(_value(answers, exercise, question, start), *terms)
-            )
-        )
+        key, typed = keys[question], answers.replies.get(question, "")
+        matches = partial(same_reply, key=key["answer"], tolerance=key.get("tolerance", 0.0))
+        remark = f"{typed} is not right. {key.get('hint', '')}" if typed else "no answer."
+        is_right = matches(typed)
+        if typed and not is_right and _is_computed(typed):
+            try:
+                is_right = matches(_value(answers, exercise, question, start))
+            except Stopped as stop:
+                if stop.status == "timeout":
+                    timed_out, remark = True, str(stop)
         checks.append(CheckResult(f"Question {question[1:]}", is_right))
         if not is_right:
-            remark = f"{typed} is not right. {key.get('hint', '')}" if typed else "no answer."
             remarks.append(f"Question {question[1:]}: {remark}".strip())
     return ExerciseResult(
-        "failed" if remarks else "passed",
+        "timeout" if timed_out else "failed" if remarks else "passed",
         round(points * sum(check.passed for check in checks) / len(checks), 2),
         points,
         message="\n".join(remarks),
@@ -60,11 +61,8 @@ def _is_computed(typed: str) -> bool:
 def _value(answers: Answers, exercise: Exercise, question: str, start: Start) -> str:
     if (program := reply_program(answers, exercise, question)) is None:
         return ""
-    try:
-        with start(program) as student:
-            value = student.observe(script(scripts.itself)).output
-    except Stopped:
-        return ""
+    with start(program) as student:
+        value = student.observe(script(scripts.itself)).output
     return repr(value.tolist() if isinstance(value, Tensor) else value)[:200]
 
 

@@ -116,6 +116,7 @@ def in_forward(line):
         (in_forward("torch.ones(10**9)"), "error", "more memory"),
         (in_forward("hog = [bytes(10**8) for _ in range(99)]"), "error", "more memory"),
         (in_forward("x = x.cuda()"), "error", "no GPU"),
+        (in_forward(r"raise OSError('a\0\ud800b')"), "error", ": a?b"),
         (in_forward("self(x)"), "error", "RecursionError"),
         (
             f"from einops import rearrange\n{in_forward('rearrange')}",

@@ -106,7 +106,7 @@ class RemoteSubject:
         if code == -signal.SIGXCPU or seconds >= self._cpu_seconds:
             return self._timeout(f"{self._cpu_seconds} seconds of processor time")
         if code >= 0:
-            cause = f"ended Python (exit status {code}). Look for os._exit or the like."
+            cause = "ended Python. Look for os._exit or the like."
         elif code == -signal.SIGKILL:
             cause = "was killed (SIGKILL). It may have used too much memory."
         else:
