@@ -40,17 +40,18 @@ class TestAttention:
             call(**qkv(draw, 1, 1, Tq=1, Tk=1, d=1, dv=1)),
             call(**qkv(draw, 1, Tq=1, Tk=128, d=64)),
             call(**{name: tensor.double() for name, tensor in qkv(draw, B, H).items()}),
-            call(**loud).within(2e-3),
+            call(**loud, mask=draw.mask(T, 7)).within(2e-3),
         )
 
     @points(0.75)
     def test_masks(self, answer: Answer, draw: Draw) -> None:
         """Gives hidden keys exactly no weight, for any mask that broadcasts"""
-        for shape in [(T, 7), (B, 1, 1, 7), (H, T, 7), (B, H, T, 7)]:
+        for shape in [(7,), (T, 7), (B, 1, 1, 7), (H, T, 7), (B, H, T, 7)]:
             answer.agrees(call(**qkv(draw, B, H), mask=draw.mask(*shape)))
-        # Every allowed score lies far below zero, where a modest fill value would outbid it.
+        # Every allowed score lies just above -10,000, where a modest fill value would outbid it.
         inputs, mask = qkv(draw, B), draw.mask(T, 7)
-        inputs["q"][..., 0], inputs["k"][..., 0] = 140.0, -140.0
+        inputs["q"] *= 0.2
+        inputs["q"][..., 0], inputs["k"][..., 0] = 100.0, -199.96
         answer.agrees(call(**inputs, mask=mask).within(2e-2))
         for trial in (call(**inputs, mask=mask), call(**qkv(draw, B), mask=Keyword(mask))):
             assert not answer.output(trial)[1].masked_select(~mask).any(), (
@@ -60,8 +61,8 @@ class TestAttention:
     @points(0.5)
     def test_no_allowed_key(self, answer: Answer, draw: Draw) -> None:
         """Gives zeros, and finite gradients, to a query with no allowed key"""
-        mask = draw.mask(T, 7)
-        mask[1] = False
+        mask = draw.mask(B, 1, T, 7)
+        mask[0, 0, 1] = mask[1, 0, 3] = False
         answer.agrees(call(**qkv(draw, B, H), mask=mask).with_gradients())
 
     @points(0.75)
@@ -108,7 +109,7 @@ class TestMultiHeadAttention:
             build(d_model=C, n_heads=H, bias=False).loaded(draw.seed()).call(x=x),
             layer(draw).call(x=x[:1, :1]),
             layer(draw).call(x=draw.normal(1, 128, C), mask=causal_mask(128)),
-            layer(draw).call(x=12 * x).within(2e-3),
+            layer(draw).call(x=12 * x, mask=causal_mask(T)).within(2e-3),
             layer(draw).in_eval().call(x=x.double()),
         )
 

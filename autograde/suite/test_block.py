@@ -76,8 +76,12 @@ class BlockTests:
     @points(1)
     def test_wiring(self, answer: Answer, draw: Draw) -> None:
         """Follows the block's two equations"""
-        block, x = build(**modules(draw)), draw.normal(B, T, C, mean=0.5)
-        answer.agrees(block.call(x=x), block.in_eval().call(x=x[:1, :1].double()))
+        four, x = modules(draw), draw.normal(B, T, C, mean=0.5)
+        # A true norm would hide a sum that is merely of the wrong size.
+        no_norms = {name: part(parts.Pointwise, C, draw.seed()) for name in ("norm1", "norm2")}
+        answer.agrees(
+            build(**four).call(x=x), build(**four | no_norms).in_eval().call(x=x[:1, :1].double())
+        )
 
     @points(0.5)
     def test_mask(self, answer: Answer, draw: Draw) -> None:

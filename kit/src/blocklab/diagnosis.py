@@ -71,21 +71,24 @@ _POST_NORM = {
 
 def first_wrong_boundary(expected: Observation, seen: Observation) -> str | None:
     """For a traced trial whose result is wrong."""
+    if seen.changed:
+        return "input"
     if not seen.trace:  # the parts were not called as modules, so nothing can be said
         return None
     right = dict(expected.trace)
     values = list(seen.trace)
-    if isinstance(output := seen.output, Tensor):
-        # The stream that the last update was added to, which no part may have been given.
-        updates = [value for label, value in values if label in ("mlp.out", "dropout.out")]
-        values += [("stream", output - last) for last in updates[-1:] if last.shape == output.shape]
-        values.append(("output", output))
+    values += [("output", seen.output)] if isinstance(seen.output, Tensor) else []
+    # The stream that the last update was added to, which may have been given to no part.
+    last = [value for label, value in values if label in ("mlp.out", "dropout.out")][-1:]
+    sums = [value for label, value in values if label in ("norm2.in", "output")]
+    values += [("stream", s - update) for s in sums for update in last if s.shape == update.shape]
     called = {label for label, _ in values}
     order = _PRE_NORM if expected.trace[0][0] == "norm1.in" else _POST_NORM
     for boundary, (source, place) in order.items():
         if place and place.endswith(".in") and place not in called:
             continue  # the branch was left out, which is the fault of the next boundary
         found = [value for label, value in values if place in (None, label)]
+        found = found[-1:] if place == "mlp.out" else found  # if it ran twice, the last one counts
         if not any(close(right[source], value, TOLERANCE) for value in found):
             return boundary
     return "output"

@@ -6,7 +6,7 @@ from typing import Any
 import torch
 
 from blocklab import parts, scripts
-from blocklab.checks import output_of, recorded, rule
+from blocklab.checks import recorded, rule
 from blocklab.observation import Subject, Wrong
 from blocklab.standins import causal_mask
 from blocklab.trials import Draw, Keyword, Trial, build, call, part, script
@@ -34,6 +34,7 @@ def refusal() -> Iterator[Trial]:
         UPDATE[:, :1],
         UPDATE[:1],
         UPDATE[0],
+        UPDATE[..., 0],
         UPDATE.mT,
     ):
         yield call(stream=X, update=update)
@@ -54,6 +55,7 @@ def _block(**changes: Any) -> Trial:
     return build(**modules | changes)
 
 
+BATCH = Draw(4).normal(3, 3, C, mean=0.5)  # two sequences could be unpacked as a pair
 WITH_DROPOUT = _block(dropout=Keyword(part(parts.Stripes)))
 
 
@@ -67,22 +69,25 @@ def modules() -> Iterator[Trial]:
 def wiring() -> Iterator[Trial]:
     """Follows the block's two equations"""
     yield _block().call(x=X[:1, :2]).with_trace()
-    yield _block().call(x=X).with_trace()
-    yield _block(dropout=None).call(x=X[:1].double()).with_trace()
+    yield _block().call(x=BATCH).with_trace()
+    # A true norm would hide a sum that is merely of the wrong size.
+    no_norms = {"norm1": part(parts.Pointwise, C, 1), "norm2": part(parts.Pointwise, C, 3)}
+    yield _block(**no_norms, dropout=None).in_eval().call(x=X[:1].double()).with_trace()
 
 
 @recorded(*BLOCKS)
 def mask() -> Iterator[Trial]:
     """Gives the mask to attention"""
     yield _block().call(x=X[:1], mask=MASK).with_trace()
-    yield _block().call(x=X, mask=Keyword(Draw(3).mask(2, 1, 3, 3))).with_trace()
+    yield _block().call(x=BATCH, mask=Keyword(Draw(3).mask(3, 1, 3, 3))).with_trace()
+    yield _block().after(x=X[:1], mask=MASK).call(x=X[:1])
 
 
 @recorded(*BLOCKS)
 def dropout() -> Iterator[Trial]:
     """Applies dropout to each update, before its addition"""
     yield WITH_DROPOUT.call(x=X[:1]).with_trace()
-    yield WITH_DROPOUT.call(x=X, mask=MASK).with_trace()
+    yield WITH_DROPOUT.call(x=BATCH, mask=MASK).with_trace()
     yield WITH_DROPOUT.in_eval().call(x=X[:1]).with_trace()
 
 
@@ -93,14 +98,14 @@ def broken_branch() -> Iterator[Trial]:
         yield _block(mlp=part(parts.Pointwise, C, 4, width)).call(x=X)
         yield _block(attn=part(parts.Mixer, C, 2, width)).call(x=X)
     yield _block(attn=part(parts.Pooled, C, 2, 1)).call(x=X)
-    yield _block(mlp=part(parts.Pointwise, C, 4, 1), dropout=part(torch.nn.Identity)).call(x=X)
+    yield _block(mlp=part(parts.Pooled, C, 4, 0), dropout=part(torch.nn.Identity)).call(x=X)
 
 
 @recorded(*BLOCKS)
 def gradients() -> Iterator[Trial]:
     """Has the right gradients"""
     yield _block().call(x=X[:1]).with_gradients()
-    yield WITH_DROPOUT.call(x=X, mask=MASK).with_gradients()
+    yield WITH_DROPOUT.call(x=BATCH, mask=MASK).with_gradients()
 
 
 STANDARD = build(d_model=C, n_heads=2).loaded(1)
@@ -111,6 +116,30 @@ def parameters() -> Iterator[Trial]:
     """Has two separate norms, attention, and an MLP four times as wide"""
     yield build(d_model=6, n_heads=2)
     yield build(d_model=6, n_heads=3, norm_first=Keyword(False), p_drop=Keyword(0.1))
+    yield script(scripts.shared_parameters, arguments=[C, 2])
+
+
+def _share_dropped(answer: Subject, block: Trial) -> float:
+    ones = torch.ones(50, 40, C)
+    seen = answer.observe(block.through("dropout").call(x=ones))
+    return float((seen.output == 0).float().mean()) if torch.is_tensor(seen.output) else 0.0
+
+
+@rule("build_block")
+def drop_rate(answer: Subject) -> None:
+    """Has a dropout with p_drop, which is 0 unless it is given"""
+    for norm_first in (True, False):
+        block = build(d_model=C, n_heads=2, norm_first=norm_first, p_drop=0.2)
+        if abs((share := _share_dropped(answer, block)) - 0.2) > 0.03:
+            raise Wrong(
+                f"With p_drop=0.2 and norm_first={norm_first}, your block's dropout zeroes "
+                f"{share:.0%} of its input. Give the block a Dropout made with p_drop, which is "
+                "the chance that an element is dropped.",
+                "p_drop_inverted" if abs(share - 0.8) < 0.03 else "p_drop_ignored",
+            )
+    if share := _share_dropped(answer, build(d_model=C, n_heads=2)):
+        message = f"Without p_drop, your block's dropout zeroes {share:.0%}. The default is 0."
+        raise Wrong(message, "wrong_default_p_drop")
 
 
 @recorded("build_block")
@@ -129,26 +158,6 @@ def settings() -> Iterator[Trial]:
     yield STANDARD.through("mlp").call(x=2 * X).within(1e-5)
     yield STANDARD.through("mlp").call(x=2 * UPDATE).within(1e-5)
     yield from (STANDARD.through(norm).call(x=0.003 * X) for norm in ("norm1", "norm2"))
-
-
-@rule("build_block")
-def drop_rate(answer: Subject) -> None:
-    """Has a dropout with p_drop"""
-    ones = torch.ones(50, 40, C)
-    for norm_first in (True, False):
-        block = build(d_model=C, n_heads=2, norm_first=norm_first, p_drop=0.2)
-        try:
-            share = (
-                (output_of(answer, block.through("dropout").call(x=ones), ones) == 0).float().mean()
-            )
-        except Wrong:
-            share = torch.tensor(0.0)
-        if abs(share - 0.2) > 0.03:
-            raise Wrong(
-                f"With p_drop=0.2 and norm_first={norm_first}, your block's dropout zeroes "
-                f"{share:.0%} of its input. Give the block a Dropout made with p_drop.",
-                "p_drop_ignored",
-            )
 
 
 def _stack(n_layers: int, **more: Any) -> Trial:
@@ -178,6 +187,7 @@ def every_mask() -> Iterator[Trial]:
     yield _stack(1).call(x=X[:1], mask=MASK)
     yield _stack(2).call(x=X[:1], mask=MASK)
     yield _stack(3).call(x=X, mask=Keyword(MASK))
+    yield _stack(1).after(x=X[:1], mask=MASK).call(x=X[:1])
 
 
 @recorded("stack")
