@@ -89,6 +89,7 @@ def configure(course: Course, ip: str, port: int) -> Config:
             "command": [*python, "hub_config.service", root],
             "url": service_url,
             "oauth_no_confirm": True,
+            "timeout": 180,  # on a busy machine it can take more than the usual 30 s to start
         },
     ]
     use_service = f"access:services!service={SERVICE}"

@@ -21,7 +21,8 @@ NO_MATHJAX = "<script>MathJax = {Hub: {Startup: {signal: {Interest: f => f('End'
 
 class MarkingPage(HTMLExporter):
     def markdown2html(self, source: str) -> str:
-        return str(MarkdownWithMath(renderer=IPythonRenderer(escape=True)).render(source))
+        renderer = IPythonRenderer(escape=True, exclude_anchor_links=True)
+        return str(MarkdownWithMath(renderer=renderer).render(source))
 
     def from_notebook_node(self, nb: NotebookNode, resources: Any = None, **kw: Any) -> Any:
         for cell in nb.cells:

@@ -191,7 +191,8 @@ def mark_in_formgrader(page: Page, hub: Hub) -> None:
     expect(formgrader.get_by_text(f"It evens out the scale. {MARKUP}")).to_be_visible()
     assert not any(frame.evaluate("window.injected") for frame in page.frames)
 
-    wait_for(lambda: formgrader.locator("body").evaluate("() => window.comments?.loaded"), "marks")
+    ready = "() => formgrader.loaded && formgrader.grades.loaded && formgrader.comments.loaded"
+    wait_for(lambda: formgrader.locator("body").evaluate(ready), "Formgrader to load the marks")
     for field, value in [("", "1.5"), ("-comment", "Say why the gain is needed.")]:
         with page.expect_response(lambda response: response.request.method == "PUT"):
             formgrader.locator(f"#norms_explain{field}").fill(value)

@@ -167,10 +167,9 @@ def main() -> None:
         students = [hub.log_in(student.id) for student in hub.course.students()]
         for student in students:
             assert student.token
-        rows = idle(students) + rush(hub, students, instructor, options.seconds)
+        show(idle(students) + rush(hub, students, instructor, options.seconds))
         if options.students:
-            rows += large_class(hub, instructor, options.students)
-    show(rows)
+            show(large_class(hub, instructor, options.students))
 
 
 if __name__ == "__main__":
