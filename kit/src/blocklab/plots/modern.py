@@ -42,7 +42,7 @@ def hands(rotary: Callable[..., Tensor]) -> None:
 def distance(rotary: Callable[..., Tensor]) -> None:
     """The score of one query and one key, wherever the two stand."""
     q = torch.tensor([1.5, 1.0, 0.5, -0.5]).repeat(6, 1)
-    k = torch.tensor([0.5, 0.5, 1.5, 0.5]).repeat(6, 1)
+    k = torch.tensor([0.5, 0.5, 1.5, 0.6]).repeat(6, 1)
     tables = {"No rotation": (q @ k.T, 0)}
     for start in (0, 100):
         positions = torch.arange(start, start + 6)
