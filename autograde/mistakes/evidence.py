@@ -61,8 +61,8 @@ STACK = [
         "gpt2_stack",
         "wrong_activation",
         "Your MLP has the right weights, but not GPT-2's activation, which is the tanh form of "
-        "GELU. The exact form is within 0.0005 of it, yet the weights were trained with the "
-        "other, and the gap grows from block to block.",
+        "GELU. The exact form is within 0.0005 of it, yet on distilgpt2 even that shows in "
+        "the logits.",
         {'lambda x: gelu(x, approximate="tanh")': "gelu"},
         {'lambda x: gelu(x, approximate="tanh")': "torch.relu"},
         common=True,
@@ -138,6 +138,13 @@ MODEL = [
         'course True means "may attend", with queries as rows and keys as columns.',
         {"causal_mask(T)": "~causal_mask(T)"},
         {"causal_mask(T)": "causal_mask(T).T"},
+    ),
+    Mistake(
+        "gpt2_model",
+        "mask_not_bool",
+        "Your mask holds the numbers 0 and 1. Attention needs True and False, which is what "
+        "causal_mask returns.",
+        {"causal_mask(T)": "torch.ones(T, T).tril()"},
     ),
     Mistake(
         "gpt2_model",

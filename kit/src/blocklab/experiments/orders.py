@@ -45,10 +45,10 @@ def first_gradients(
             last = [p for name, p in model.named_parameters() if name.endswith("down.weight")]
             return torch.stack([g.norm() for g in torch.autograd.grad(model(loss), last)])
 
-    return {
-        (order, depth): torch.stack([measure(order, depth, seed) for seed in range(seeds)])
-        for order, depth in progress(list(product(ORDERS, depths)), "Gradients")
-    }
+    norms = {}
+    for order, depth in progress(list(product(ORDERS, depths)), "Gradients"):
+        norms[order, depth] = torch.stack([measure(order, depth, seed) for seed in range(seeds)])
+    return norms
 
 
 def learning_rates(warm_up: bool, peak: float = PEAK_RATE) -> Tensor:

@@ -8,6 +8,7 @@ import matplotlib.pyplot as plt
 import torch
 from matplotlib.axes import Axes
 from matplotlib.colors import ListedColormap
+from matplotlib.patches import Rectangle
 from matplotlib.ticker import NullFormatter, PercentFormatter
 from torch import Tensor, nn
 
@@ -92,7 +93,7 @@ def looks_and_effects(importance: Tensor, weights: Tensor) -> None:
         image = grid(ax, weights[layer, head], title, 1, signed=False)
         ax.set(xlabel="key", ylabel="query")
         ax.spines[:].set(color=colour, linewidth=2.5)
-        box = plt.Rectangle((head - 0.5, layer - 0.5), 1, 1, fill=False, ec=colour, lw=2.5)
+        box = Rectangle((head - 0.5, layer - 0.5), 1, 1, fill=False, ec=colour, lw=2.5)
         axes[0].add_patch(box).set_clip_on(False)
     figure.colorbar(image, label="attention weight")
 
