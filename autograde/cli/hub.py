@@ -32,9 +32,7 @@ def hub(
         else:
             lines.append("Lost a password? Run `blocklab password NAME`.")
         if not course.released():
-            lines.append(
-                "No assignment is released yet; do that on the course page."
-            )
+            lines.append("No assignment is released yet; do that on the course page.")
         print(*lines, f"The hub is at {address}  (Ctrl-C stops it)", sep="\n", flush=True)
 
     serve(course, ip, port, announce)
