@@ -39,6 +39,7 @@ class RemoteSubject:
         self._warm = warm
         self._cpu_seconds = cpu_seconds
         self._patience = 2.0 * cpu_seconds  # spent only while waiting for the answer
+        self._oracle_seconds = 2.0 * cpu_seconds  # of our own work, not held against it
         self._rules: tuple[str, ...] = ()
         self._ended: tuple[int, float] | None = None
         self._channel: socket.socket = warm.fork(cpu_seconds)
@@ -88,7 +89,11 @@ class RemoteSubject:
                     case ["ask", [int(number), list(inputs), upstream]] if (
                         0 <= number < len(oracles)
                     ):
+                        began = time.monotonic()
                         frame = wire.encode(_consult(oracles[number], inputs, upstream))
+                        ours = min(time.monotonic() - began, self._oracle_seconds)
+                        self._oracle_seconds -= ours
+                        deadline += ours
                     case _:
                         return reply
         except TimeoutError:
