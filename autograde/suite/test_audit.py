@@ -1,10 +1,12 @@
 """Hidden tests for 07-audit."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 from typing import Any, TypeVar
 from weakref import WeakKeyDictionary
 
 import torch
+from torch import Tensor
 
 from autograde.hidden import Answer, Draw, Wrong, exercise, points, required
 from blocklab import parts
@@ -12,7 +14,16 @@ from blocklab.boundaries import BOUNDARIES
 from blocklab.faults import mistake, sentence
 from blocklab.observation import Raised
 from blocklab.specimens import ordinary_block, scripts
-from blocklab.specimens.sealed import FAULTS, MASKS, NORMS, Specimen, design, spelled, verdict
+from blocklab.specimens.sealed import (
+    FAULTS,
+    MASKS,
+    NORMS,
+    PLACES,
+    Specimen,
+    design,
+    spelled,
+    verdict,
+)
 from blocklab.trials import Keyword, Oracle, Part, Trial, call, part, script
 from solutions.masks import causal_mask
 
@@ -218,18 +229,31 @@ def each(places: str, faults: str) -> list[dict[str, str]]:
     return [{place: fault} for place in places.split() for fault in faults.split()]
 
 
+def first_lowered(result: Tensor) -> Tensor:
+    return result - (torch.arange(result.numel()) == 0).view(result.shape).to(result.dtype)
+
+
+# Faults that a careless comparison misses, each put on a sound part. The kit does not offer them.
+SLIGHT: dict[str, Callable[..., Tensor]] = {
+    "is too low in one number": lambda add, stream, update: first_lowered(add(stream, update)),
+    "adds the update to itself": lambda add, stream, update: add(update, update),
+    "leaves the last token unscaled": lambda norm, x: torch.cat([norm(x)[:, :-1], x[:, -1:]], 1),
+    "reads the previous sequence": lambda mlp, x: mlp(x) + x.roll(1, 0),
+}
 # Each group of faults has six specimens or more and two verdicts or more, so guessing passes none.
 BROKEN = {
     "shapes": each("attn mlp", "narrow width_1")
     + each("attn", "pooled")
     + each("mlp", "wide")
     + each("norm1 norm2", "width_1"),
-    "norms": each("norm1 norm2", "over_time over_sequence over_batch no_rescaling"),
+    "norms": each("norm1 norm2", "over_time over_sequence over_batch no_rescaling")
+    + [{"norm2": "leaves the last token unscaled"}],
     "reach": each("attn", "ignores_mask one_ahead")
-    + [{"attn": "always_causal", "mask": "window"}]
+    + [{"attn": "always_causal", "mask": "window"}, {"mlp": "reads the previous sequence"}]
     + each("mlp", "reads_previous reads_all")
     + each("attn mlp", "one_pair other_sequences"),
-    "additions": each("add1 add2", "no_stream no_update averaged"),
+    "additions": each("add1 add2", "no_stream no_update averaged")
+    + [{"add1": "is too low in one number"}, {"add2": "adds the update to itself"}],
     "several": [
         {"norm1": "batch_norm", "attn": "narrow"},
         {"attn": "one_ahead", "add1": "no_stream", "mlp": "narrow"},
@@ -259,8 +283,12 @@ def lineup(draw: Draw) -> Iterator[tuple[str, dict[str, str], Trial]]:
         masks = [mask for mask in MASKS if mask != "none" or "attn" not in choices]
         styles = {"mask": masks, "norms": NORMS, "branches": ("gelu", "gated", "loud")}
         choices = choices | {k: pick(draw, v) for k, v in styles.items() if k not in choices}
-        case = design(draw.seed(), choices)
-        specimen = part(Specimen, *map(Oracle, case.functions))
+        case = design(draw.seed(), {k: v for k, v in choices.items() if v not in SLIGHT})
+        functions = (
+            partial(SLIGHT[choices[place]], sound) if choices.get(place) in SLIGHT else sound
+            for place, sound in zip(PLACES[1:], case.functions, strict=True)
+        )
+        specimen = part(Specimen, *map(Oracle, functions))
         yield group, choices, call(block=specimen, x=case.x, mask=case.mask)
 
 
@@ -273,7 +301,8 @@ def misses(answer: Answer, draw: Draw) -> dict[str, list[Wrong]]:
         found: dict[str, list[Wrong]] = {group: [] for group in GROUPS}
         for group, choices, trial in lineup(draw):
             seen, right = answer.observe(trial), verdict(choices)
-            where = f"On a block like {spelled(choices)}:"
+            slight = "".join(f"whose {k} {v}" for k, v in choices.items() if v in SLIGHT)
+            where = f"On a block {slight or 'like ' + spelled(choices)}:"
             if seen.fault:
                 found[group].append(Raised(f"{where} {sentence(seen.fault)}", mistake(seen.fault)))
             elif not isinstance(seen.output, str) or seen.output != right:
