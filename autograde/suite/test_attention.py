@@ -28,7 +28,7 @@ class TestAttention:
     @points(1)
     def test_output(self, answer: Answer, draw: Draw) -> None:
         """Returns the weighted values, and the weights"""
-        answer.agrees(call(**qkv(draw, B, Tk=T, dv=D)), call(**qkv(draw, B, Tk=T, d=9, dv=9)))
+        answer.agrees(call(**qkv(draw, B, Tk=T, dv=D)), call(**qkv(draw, B, Tk=T, d=7, dv=7)))
 
     @points(0.75)
     def test_shapes(self, answer: Answer, draw: Draw) -> None:
