@@ -215,6 +215,7 @@ def test_the_right_file_is_chosen(grader, handed_in, chosen):
 UNREADABLE = {
     "is empty": b" \r\n",
     "cut short": CLEAN[: len(CLEAN) // 2],
+    "cut short or damaged": CLEAN[:3000],
     "not a notebook": b"hello",
     "no list of cells": b"[1, 2]",
     "no cells": saved([]),

@@ -5,6 +5,7 @@ units in the last place: too little to upset a self-check, but enough to show in
 was computed from them.
 """
 
+import re
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from contextvars import ContextVar
@@ -28,7 +29,7 @@ TRANSFORMER_METHODS = [
 @dataclass(frozen=True)
 class Rules:
     name: str  # the exercise's own stand-in is always banned
-    banned: tuple[str, ...]  # parts of the names of built-ins
+    banned: tuple[str, ...]  # words in the names of built-ins
     given: tuple[str, ...]  # stand-ins that may be used freely
 
 
@@ -46,7 +47,8 @@ class Watch(TorchFunctionMode):
         result = func(*args, **(kwargs or {}))
         name = getattr(func, "__name__", "")
         for part in self.rules.banned:
-            if part in name:
+            # As a whole word: `native_dropout` and `dropout2d` are dropout, but `relu` is not `elu`.
+            if part in name and re.search(rf"(?<![a-z]){re.escape(part)}(?![a-z])", name):
                 return self.borrow(name, result)
         return result
 

@@ -20,7 +20,7 @@ class Exercise:
     id: str
     name: str  # what the student defines
     topic: str  # names its files: checks, reference, hidden tests and mistakes
-    banned: tuple[str, ...] = ()  # parts of the names of built-ins
+    banned: tuple[str, ...] = ()  # words in the names of built-ins
     questions: tuple[str, ...] = ()  # the variables of an answer sheet; empty for code
     folder: Path | None = None  # where an added exercise's public files are
 

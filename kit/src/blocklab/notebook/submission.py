@@ -86,12 +86,6 @@ def _read(assignment: Assignment, name: str, content: bytes) -> Submission:
     answers = find_answers(assignment, file.cells)
     seen = markers(file.cells)
     coding = [exercise for exercise in assignment.exercises if not exercise.questions]
-    if not any(exercise.id in seen for exercise in assignment.exercises):
-        other = guess_assignment(file.cells)
-        if other and not all(map(answers.started, coding)):
-            raise Unreadable(f"{name} is the notebook for {other.id}, not for {assignment.id}.")
-        if not answers.found:
-            raise Unreadable(f"{name} holds none of the exercises of {assignment.id}.")
     if file.cut_short:
         lost = [e.id for e in assignment.exercises if not (e.id in seen or answers.started(e))]
         if lost:
@@ -100,6 +94,12 @@ def _read(assignment: Assignment, name: str, content: bytes) -> Submission:
             f"{name} is cut short or damaged after cell {len(file.cells)}; "
             "every exercise comes before that, and was graded."
         )
+    if not any(exercise.id in seen for exercise in assignment.exercises):
+        other = guess_assignment(file.cells)
+        if other and not all(map(answers.started, coding)):
+            raise Unreadable(f"{name} is the notebook for {other.id}, not for {assignment.id}.")
+        if not answers.found:
+            raise Unreadable(f"{name} holds none of the exercises of {assignment.id}.")
     return Submission(name, answers, file.notices + answers.notices)
 
 
