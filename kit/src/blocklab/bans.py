@@ -47,7 +47,7 @@ class Watch(TorchFunctionMode):
         result = func(*args, **(kwargs or {}))
         name = getattr(func, "__name__", "")
         for part in self.rules.banned:
-            # As a whole word: `native_dropout` and `dropout2d` are dropout, but `relu` is not `elu`.
+            # As a whole word: native_dropout and dropout2d are dropout, but relu is not elu.
             if part in name and re.search(rf"(?<![a-z]){re.escape(part)}(?![a-z])", name):
                 return self.borrow(name, result)
         return result
