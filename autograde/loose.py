@@ -26,7 +26,14 @@ def grade_files(
             waiting.append((path, _submit(pool, assignment, Path(path), seed)))
             while len(waiting) > (4 * size if n < len(paths) else 0):
                 first, future = waiting.popleft()
-                yield replace(future.result(), file=first)
+                yield _as_given(future.result(), first)
+
+
+def _as_given(result: Result, path: str) -> Result:
+    """A loose file may have any name, so its name is nothing to give notice of."""
+    renamed = f"{Path(path).name} was graded as "
+    notices = [notice for notice in result.notices if not notice.startswith(renamed)]
+    return replace(result, file=path, notices=notices)
 
 
 def _submit(pool: Pool, assignment: str, path: Path, seed: str) -> Future[Result]:

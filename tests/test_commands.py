@@ -22,6 +22,7 @@ def test_grade_prints_one_line_a_file_in_order_and_carries_on(tmp_path):
     assert [line["file"] for line in lines] == names
     assert [line["status"] for line in lines] == ["graded", "unreadable", "unreadable", "graded"]
     assert [line["score"] for line in lines[1:]] == [None, None, 12]
+    assert lines[3]["notices"] == []
     wrong = lines[0]["exercises"]["layer_norm"]
     assert (wrong["status"], wrong["mistake"], wrong["boundary"]) == (
         "failed",

@@ -1,5 +1,6 @@
 """Recording what the reference and the known mistakes do on an exercise's visible trials."""
 
+import warnings
 from dataclasses import replace
 
 from autograde.authoring.fill import reference_source
@@ -27,7 +28,9 @@ def record(materials: Materials, exercise: Exercise) -> Recording:
     source = reference_source(materials, exercise)
     patterns: list[Pattern] = []
     for wrong in (*wrong_answers(mistakes, source), *wrong_pairs(mistakes, source)):
-        failures = find_failures(exercise, variant_of(reference, exercise, wrong.source), expected)
+        with warnings.catch_warnings(action="ignore"):  # torch rightly warns of some wrong answers
+            variant = variant_of(reference, exercise, wrong.source)
+            failures = find_failures(exercise, variant, expected)
         pattern = Pattern(tuple(mistake.name for mistake in wrong.mistakes), symptoms_of(failures))
         if not pattern.symptoms and len(wrong.mistakes) == 1:
             raise BlocklabError(

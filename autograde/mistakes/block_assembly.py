@@ -15,7 +15,7 @@ BUILDER = [
     builder(
         "one_norm_for_both",
         "Your block has one LayerNorm in both places. Passing an object twice does not copy it, "
-        "so the two sublayers share one gain and one bias. Make two.",
+        "so the two branches share one gain and one bias. Make two.",
         {f"norm1={NORM}": f"norm1=(norm := {NORM})", f"norm2={NORM}": "norm2=norm"},
         common=True,
     ),

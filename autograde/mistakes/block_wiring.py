@@ -96,7 +96,7 @@ WIRING = [
     ),
     either(
         "one_norm_for_both",
-        "One norm serves both sublayers. norm1 and norm2 share a formula, but each has its own "
+        "One norm serves both branches. norm1 and norm2 share a formula, but each has its own "
         "gain and bias, so the difference shows only once they have been trained. Check where "
         "each is stored and where it is called.",
         {"self.norm2(": "self.norm1("},
@@ -138,13 +138,13 @@ WIRING = [
     either(
         "second_residual_from_input",
         "You add the MLP's update to the block's input x, so attention's update drops out of the "
-        "stream. The second addition starts from u, the result of the first sublayer.",
+        "stream. The second addition starts from u, the result of the first branch.",
         {"(u, ": "(x, "},
         common=True,
     ),
     post(
         "residual_skips_norm",
-        "Your second sublayer uses the sum from before norm1. u is the tensor after norm1, both "
+        "Your second branch uses the sum from before norm1. u is the tensor after norm1, both "
         "as the MLP's input and as the stream that its update is added to.",
         *(
             {"self.norm1(residual_add": "self.norm1(raw := residual_add", old: new}
@@ -155,7 +155,7 @@ WIRING = [
         block(
             "mlp_reads_input",
             "Your MLP reads the block's input x, side by side with attention, so it never sees "
-            "what attention has fetched. It should read the stream after the first sublayer.",
+            "what attention has fetched. It should read the stream after the first branch.",
             {old: old.replace("(u)", "(x)")},
         )
         for block, old in [(pre, "norm2(u)"), (post, "mlp(u)")]

@@ -79,4 +79,4 @@ def when_ready() -> Iterator[None]:
         print(f"{fault}\nThe graded exercises need no model, so you can carry on.")
     except Exception as error:
         print(f"This cell runs your own code, and stopped at {type(error).__name__}: {error}")
-        print("The exercise's check, above, will say more about what is wrong.")
+        print("If the exercise's check above fails, start there. If not, tell your instructor.")

@@ -98,6 +98,8 @@ class VisibleCheck(pytest.Item):
             return
         if self.check == next(iter(problems)) and not self.exercise.questions:
             raise BlocklabError(f"{report.message}\n{report.diagram()}".strip())
+        if report.mistake:  # what the later checks see follows from it, and would mislead
+            raise BlocklabError(f"Mend {self.exercise.id}[{next(iter(problems))}] first.")
         raise BlocklabError(problems[self.check])
 
     def repr_failure(self, excinfo: pytest.ExceptionInfo[BaseException], style: Any = None) -> Any:

@@ -7,7 +7,8 @@ import torch
 
 from blocklab import parts, scripts
 from blocklab.checks import recorded, rule
-from blocklab.observation import Subject, Wrong
+from blocklab.faults import mistake, sentence
+from blocklab.observation import Raised, Subject, Wrong
 from blocklab.standins import causal_mask
 from blocklab.trials import Draw, Keyword, Trial, build, call, part, script
 
@@ -122,6 +123,8 @@ def parameters() -> Iterator[Trial]:
 def _share_dropped(answer: Subject, block: Trial) -> float:
     ones = torch.ones(50, 40, C)
     seen = answer.observe(block.through("dropout").call(x=ones))
+    if seen.fault and seen.fault.place:  # it broke before there was a dropout to try
+        raise Raised(sentence(seen.fault), mistake(seen.fault))
     return float((seen.output == 0).float().mean()) if torch.is_tensor(seen.output) else 0.0
 
 
