@@ -49,6 +49,13 @@ def test_it_reads_the_same_however_it_was_saved(tmp_path, encoding, newline):
     assert (own.late_penalty, other.due, other.attempts) == (10, None, 2)
 
 
+def test_no_break_spaces_are_spaces_except_in_quotes(tmp_path):
+    pasted = f"{TEXT}[dask]\ntls_ca = 'my ca.pem' \n".replace(" ", "\xa0")
+    settings = settings_from(tmp_path, pasted.encode())
+    assert settings.policy_for(NORMS).due == datetime(2027, 7, 1, 15, tzinfo=UTC)
+    assert settings.dask.tls_ca == "my\xa0ca.pem"
+
+
 @pytest.mark.parametrize(
     ("written", "meant"),
     [
@@ -81,6 +88,7 @@ def test_ways_to_write_a_due_date(tmp_path, written, meant):
         ('timezone = "Paris"', "timezone"),
         ('[dask]\ntls_ca = "C:\\Users\\ca.pem"', "single quotes"),
         ('[database]\nurl = "mysql://x"', "database.url"),
+        ("\n", "course.toml is empty"),
         ("format = 2\nnew_key = 1", "Upgrade blocklab"),
     ],
 )
@@ -91,10 +99,11 @@ def test_a_wrong_setting_is_refused_by_name(course, text, named):
     assert named in str(refusal.value) and "\n" not in str(refusal.value)
 
 
-def test_a_typo_does_not_stop_a_running_course(course):
+@pytest.mark.parametrize("unsound", ["[policy]\natempts = 3", ""])
+def test_a_typo_or_a_half_saved_file_does_not_change_a_running_course(course, unsound):
     configure(course, "[policy]\nattempts = 2")
     assert course.terms("s01", NORMS).attempts_left == 2
-    configure(course, "[policy]\natempts = 3")
+    configure(course, unsound)
     assert course.submit("s01", NORMS, work()).attempts_left == 1
 
 

@@ -165,7 +165,7 @@ def test_a_killed_worker_and_a_stale_one_change_no_grade(postgres, cluster, cour
     with (course.root / "grades.csv").open() as file:
         exported = {row["student_id"]: float(row["score"]) for row in csv.DictReader(file)}
     assert exported == {student: result.score for student, result in local.items()}
-    configure(course, "")
+    configure(course, "format = 1")
     assert Course.open(course.root).attempts() == []  # none of it is in gradebook.db
 
 

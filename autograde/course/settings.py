@@ -17,6 +17,7 @@ FILE = "course.toml"
 FORMAT = 1  # of course.toml, the database's tables and attempts/
 END_OF_DAY = time(23, 59, 59)
 NO_SECONDS = re.compile(r"= *\d{4}-\d\d-\d\d[ T]\d\d:\d\d(?!:)")  # which TOML 1.0 insists on
+QUOTED_OR_SPACE = re.compile(r"""("(?:\\.|[^"\\\n])*"|'[^'\n]*')|[^\S\n]""")
 
 
 def parse_time(value: object) -> datetime:
@@ -124,6 +125,10 @@ def read_settings(root: Path) -> Settings:
         raise BlocklabError(
             f"{root} is not a course: it has no {FILE}. Make one with `blocklab init DIR`."
         ) from None
+    if not text.strip():  # as while an editor saves it; the defaults would lift every limit
+        raise BlocklabError(
+            f"{FILE} is empty. Restore it, or write `format = {FORMAT}` in it for the defaults."
+        )
     try:
         data = tomllib.loads(NO_SECONDS.sub(r"\g<0>:00", text))
         require_format(data.get("format"), FILE)
@@ -142,7 +147,9 @@ def _decode(data: bytes) -> str:
             text = data.decode("utf-8-sig")
         except UnicodeDecodeError:
             text = data.decode("cp1252", "replace")
-    return re.sub(r"\r\n?", "\n", text)
+    text = re.sub(r"\r\n?", "\n", text)
+    # Text copied from a web page has no-break spaces, which TOML refuses and nobody can see.
+    return QUOTED_OR_SPACE.sub(lambda found: found[1] or " ", text)
 
 
 def _explain_syntax(error: tomllib.TOMLDecodeError, text: str) -> str:
