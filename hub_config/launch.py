@@ -2,10 +2,11 @@
 
 import logging
 import os
+import signal
 import socket
 import sys
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, redirect_stdout
 from pathlib import Path
 
 from filelock import FileLock, Timeout
@@ -67,12 +68,14 @@ def serve(course: Course, ip: str, port: int, on_ready: Callable[[str], None]) -
     open_pool(course, 1).close()  # refuses unsound [dask] settings here, not in the log
     with _only_hub(state):
         _require_free(ip, port)
+        # A script's `&` ignores SIGINT. The services would inherit that, and it is what stops them.
+        signal.signal(signal.SIGINT, signal.default_int_handler)
         hub = CourseHub.instance(config=configure(course, ip, port))
         hub.on_ready = on_ready
         failure = FirstError()
         hub.log.addFilter(failure)
         try:
-            with _errors_to(log):
+            with _output_to(log):
                 CourseHub.launch_instance([])
         except SystemExit as stopped:
             if stopped.code:
@@ -101,14 +104,17 @@ def _require_free(ip: str, port: int) -> None:
 
 
 @contextmanager
-def _errors_to(log: Path) -> Iterator[None]:
-    """Send standard error, which the proxy and the services inherit, to the log."""
-    terminal = os.dup(2)
+def _output_to(log: Path) -> Iterator[None]:
+    """Send both streams, which the proxy and the services inherit, to the log; but not `print`."""
+    out, errors = os.dup(1), os.dup(2)
     with log.open("ab") as file:
+        os.dup2(file.fileno(), 1)
         os.dup2(file.fileno(), 2)
-    try:
-        yield
-    finally:
-        sys.stderr.flush()
-        os.dup2(terminal, 2)
-        os.close(terminal)
+    with open(out, "w", encoding=sys.stdout.encoding) as terminal, redirect_stdout(terminal):
+        try:
+            yield
+        finally:
+            sys.stderr.flush()
+            os.dup2(out, 1)
+            os.dup2(errors, 2)
+            os.close(errors)

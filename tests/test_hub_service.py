@@ -3,10 +3,12 @@
 import base64
 import csv
 import io
+import signal
 import socket
 import zipfile
 from datetime import UTC, datetime, timedelta
 
+import psutil
 import pytest
 import requests
 
@@ -80,7 +82,8 @@ def test_nobody_gets_in_without_logging_in(hub):
     for headers in ({}, {"Authorization": "token made-up"}):
         url = f"{hub.service}/api/assignments/{NORMS}"
         assert stranger.browser.get(url, headers=headers).status_code == 403
-        assert stranger.browser.post(f"{url}/attempts", headers=headers).status_code == 403
+        refusal = stranger.browser.post(f"{url}/attempts", headers=headers)
+        assert (refusal.status_code, refusal.headers["Connection"]) == (403, "close")
     for name, password in [("s01", ""), ("s01", hub.password("s02")), ("new", "my-own-password")]:
         assert Person(hub, name).try_password(password).status_code == 403
 
@@ -300,6 +303,13 @@ def test_the_assignment_list_gives_a_refusal_as_one_sentence(hub, in_lab):
     assert hub.course.attempts("s01") == []
 
 
+def test_the_proxy_writes_to_the_log_and_not_to_the_terminal(hub):
+    children = psutil.Process(hub.process.pid).children()
+    (proxy,) = [child for child in children if "--api-port" in child.cmdline()]
+    streams = {file.fd: file.path for file in proxy.open_files()}
+    assert streams[1] == streams[2] == str(hub.course.root / "hub" / "hub.log")
+
+
 def test_a_second_hub_on_the_course_or_the_port_is_refused(hub, tmp_path):
     with pytest.raises(BlocklabError, match="already serving"):
         serve(hub.course, "127.0.0.1", hub.port, print)
@@ -327,6 +337,7 @@ def test_kill_9_after_a_receipt_loses_nothing(hub, in_lab):
     assert len(hub.course.queue()) == 1
 
     (hub.course.root / "course.toml").write_text("[hub]\nidle_timeout_minutes = 0.03")
+    hub.command = ["sh", "-c", "trap '' INT; exec \"$@\"", "sh", *hub.command]  # as `&` starts it
     hub.start()
     hub.drain()
     attempts = hub.course.attempts("s12")
@@ -338,6 +349,10 @@ def test_kill_9_after_a_receipt_loses_nothing(hub, in_lab):
     state = hub.course.root / "hub"
     assert "Culling server s01" in (state / "hub.log").read_text()
     assert (state / "homes" / "s01" / "notes.txt").read_text() == "lasting"
+
+    culler = hub.child("jupyterhub_idle_culler")
+    culler.send_signal(signal.SIGINT)
+    wait_for(lambda: not alive(culler), "a service to obey the signal that the hub stops it with")
 
     family = hub.family()
     hub.process.terminate()

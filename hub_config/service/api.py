@@ -83,6 +83,12 @@ class Fetch(Api):
 class Submit(Api):
     """Learns who is sending, and how much, before it takes in the body."""
 
+    def set_default_headers(self) -> None:
+        super().set_default_headers()
+        # Tornado hangs up, unannounced, if it answers before the body is read. The proxy would
+        # send the next request, perhaps someone else's submission, down that dead connection.
+        self.set_header("Connection", "close")
+
     async def prepare(self) -> None:
         await super().prepare()
         self.chunks: list[bytes] = []
