@@ -16,8 +16,8 @@ from argon2 import PasswordHasher
 from argon2.exceptions import VerifyMismatchError
 
 from autograde.course import Course, Student
+from autograde.course.spreadsheet import as_text
 from autograde.lms import Person
-from autograde.lms.text import as_text
 from blocklab.errors import BlocklabError
 from hub_config import state_folder
 

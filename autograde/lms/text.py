@@ -5,7 +5,6 @@ import re
 import unicodedata
 
 from autograde.course.folder import log
-from autograde.course.spreadsheet import as_text as as_text
 from blocklab.errors import BlocklabError
 
 # What Excel saves "CSV" in, most common first. A detector needs more text than a few names.
