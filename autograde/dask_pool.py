@@ -246,7 +246,9 @@ def _security(course: Path, settings: DaskSettings) -> Any:
         import dask
         from distributed import Security
     except ImportError:
-        raise BlocklabError("A scheduler needs Dask: install blocklab[dask].") from None
+        raise BlocklabError(
+            'A scheduler needs Dask. In blocklab\'s clone, run: pip install ".[dask]"'
+        ) from None
     logging.getLogger("distributed").setLevel(logging.CRITICAL)  # we say what went wrong in a line
     dask.config.set({"distributed.admin.large-graph-warning-threshold": "1GB"})
     security = Security(require_encryption=True, **files)

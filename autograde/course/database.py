@@ -133,7 +133,9 @@ def _connect(url: str) -> Engine:
             return engine
         return create_engine(url, pool_pre_ping=True, connect_args={"connect_timeout": 10})
     except ImportError:
-        raise BlocklabError("PostgreSQL needs its driver: install blocklab[postgres].") from None
+        raise BlocklabError(
+            'PostgreSQL needs its driver. In blocklab\'s clone, run: pip install ".[postgres]"'
+        ) from None
     except (exc.ArgumentError, ValueError):
         raise BlocklabError(f"{FILE}: database.url is not a database's URL.") from None
 
