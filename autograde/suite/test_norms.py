@@ -35,7 +35,7 @@ class NormTests:
 
     @points(0.5)
     def test_eps(self, answer: Answer, draw: Draw) -> None:
-        """Adds eps inside the square root"""
+        """Is right where eps matters: on tiny inputs, and with another eps"""
         eps = draw.integer(1, 9) / 10
         scales = torch.tensor([0.0, 1e-4, 1e-3, 3e-3, 1e-2])[:, None]
         answer.agrees(

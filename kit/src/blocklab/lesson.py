@@ -2,6 +2,7 @@
 
 import inspect
 import os
+import textwrap
 import tomllib
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -35,7 +36,8 @@ def check(exercise_id: str) -> None:
 class _NotPassed(AssertionError):
     def _render_traceback_(self) -> list[str]:
         """IPython shows these lines in place of a traceback."""
-        return [str(self)]
+        lines = str(self).splitlines()  # Validate's dialog wraps none; indented ones are data
+        return [line if line.startswith(" ") else textwrap.fill(line, 80) for line in lines]
 
 
 def predict(question: str, guess: Any = ...) -> None:

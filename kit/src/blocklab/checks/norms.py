@@ -74,7 +74,7 @@ def eps_value(answer: Subject) -> None:
 
 @recorded(*NORMS)
 def eps() -> Iterator[Trial]:
-    """Adds eps inside the square root"""
+    """Is right where eps matters: on tiny inputs, and with another eps"""
     draw = Draw(3)
     yield build(d_model=5).call(x=draw.normal(1, 1, 5, scale=0.002))
     yield build(d_model=5, eps=Keyword(0.3)).call(x=draw.normal(1, 1, 5))
