@@ -6,7 +6,7 @@ visible trials and records the symptoms; only those, and the message, reach the 
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from itertools import combinations
+from itertools import combinations, product
 
 from autograde.materials import Materials
 from blocklab.catalog import Exercise
@@ -21,7 +21,8 @@ class Mistake:
 
     `message` says what happened, why it matters and where to look, without giving the code. Leave
     it empty where a check names the mistake directly, such as `changes_input`.
-    `common` mistakes are also recognised in pairs. `boundary` overrides what a block's trace shows.
+    `common` mistakes are also recognised in pairs, by their first `paired` spellings.
+    `boundary` overrides what a block's trace shows.
     """
 
     def __init__(
@@ -31,11 +32,13 @@ class Mistake:
         message: str,
         *spellings: Edits,
         common: bool = False,
+        paired: int = 1,
         boundary: str | None = None,
     ) -> None:
         self.exercises = (exercises,) if isinstance(exercises, str) else exercises
         self.name, self.message, self.spellings = name, message, spellings
         self.common, self.boundary = common, boundary
+        self.paired_spellings = spellings[:paired]
 
 
 @dataclass(frozen=True)
@@ -65,13 +68,14 @@ def wrong_answers(mistakes: list[Mistake], reference: str) -> Iterator[WrongAnsw
 
 
 def wrong_pairs(mistakes: list[Mistake], reference: str) -> Iterator[WrongAnswer]:
-    """Two common mistakes at once, where their first spellings can both be applied."""
+    """Two common mistakes at once, where their spellings can both be applied."""
     for first, second in combinations([mistake for mistake in mistakes if mistake.common], 2):
-        for a, b in ((first, second), (second, first)):
-            half = _edited(reference, a.spellings[0])
-            if half and (source := _edited(half, b.spellings[0])):
-                yield WrongAnswer((first, second), source)
-                break
+        for both in product(first.paired_spellings, second.paired_spellings):
+            for a, b in (both, both[::-1]):
+                half = _edited(reference, a)
+                if half and (source := _edited(half, b)):
+                    yield WrongAnswer((first, second), source)
+                    break
 
 
 def _edited(source: str, edits: Edits) -> str | None:

@@ -190,6 +190,13 @@ SILU = [
     ),
     Mistake(
         "silu",
+        "gate_ignores_sign",
+        "Your gate is the sigmoid of |x|, so it opens for negative x too: silu(-1) should be "
+        "-0.269, and you give -0.731. A form that uses |x| needs a second case for negative x.",
+        {GATE: "torch.sigmoid(x.abs())"},
+    ),
+    Mistake(
+        "silu",
         "exp_overflows",
         "Your values are right near 0, but not finite far out. exp overflows above 88 in float32, "
         "and infinity over infinity is NaN. torch's sigmoid is safe at both ends.",

@@ -82,6 +82,12 @@ HEADS = [
         dealt | gathered,
     ),
     layer(
+        "head_count_and_width_swapped",
+        "You split the features into d heads of width n_heads. It is n_heads heads, each of "
+        "width d = d_model / n_heads: check the order of the sizes in your reshape.",
+        {SPLIT: "features.reshape(B, T, d, H).transpose(1, 2)"},
+    ),
+    layer(
         "heads_joined_in_wrong_order",
         "Your heads are right, but their axes are in the wrong order when you join them, so the "
         "numbers land in other tokens. Just before the reshape, the shape must be (B, T, H, d).",
@@ -204,6 +210,12 @@ HEADS = [
         "Every head gets the first head's mask. A mask may differ from head to head, so keep "
         "its head axis.",
         with_mask("mask.expand(B, H, T, T)[:, :1]"),
+    ),
+    layer(
+        "one_mask_for_all_sequences",
+        "Every sequence gets the first sequence's mask. Padding differs from one sequence to the "
+        "next, so keep the mask's batch axis.",
+        with_mask("mask.expand(B, H, T, T)[:1]"),
     ),
     layer(
         "mask_remembered",

@@ -108,6 +108,7 @@ BUILDER = [
         {"def build_block": "from functools import cache\n@cache\ndef build_block"},
     ),
     builder("p_drop_ignored", "", {"Dropout(p_drop)": "None"}),
+    builder("built_in_eval_mode", "", {"Dropout(p_drop)": "Dropout(p_drop).eval()"}),
     builder("p_drop_inverted", "", {"Dropout(p_drop)": "Dropout(1 - p_drop)"}),
     builder("wrong_default_p_drop", "", {"float = 0.0": "float = 0.1"}),
 ]
@@ -163,6 +164,13 @@ STACK = [
         "n_layers times; check the ends of your range.",
         {"range(n_layers)": "range(1, n_layers)"},
         {"range(n_layers)": "range(n_layers + 1)"},
+    ),
+    stack(
+        "spare_block_made",
+        "You call make_block once more than there are layers, and throw one block away. Each "
+        "call should make a layer.",
+        {"self.blocks = ": "make_block()\n        self.blocks = "},
+        {BLOCK_LIST: "[make_block() for _ in range(n_layers + 1)][:n_layers]"},
     ),
     stack(
         "make_block_not_called",

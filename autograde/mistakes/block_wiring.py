@@ -109,6 +109,7 @@ WIRING = [
         "norm1 and norm2 have changed places. norm1 goes with attention and norm2 with the MLP, "
         "and each has a gain and bias of its own.",
         {"self.norm1(": "self.NORM(", "self.norm2(": "self.norm1(", "NORM": "norm2"},
+        {"self.norm1 = norm1": "self.norm1 = norm2", "self.norm2 = norm2": "self.norm2 = norm1"},
     ),
     pre(
         "output_normalised",
@@ -134,6 +135,13 @@ WIRING = [
         "The stream is counted twice in an addition. residual_add returns the whole sum, so "
         "nothing more is to be added to its result.",
         adding("s + residual_add(s, a)", FIRST, SECOND),
+    ),
+    either(
+        "update_scaled",
+        "You scale an update, or the sum, as some models do. Here each addition is the plain sum "
+        "of the stream and the update.",
+        *each_sum("residual_add(s, a / 2)"),
+        *(adding(f"residual_add(s, a) / {by}", FIRST, SECOND) for by in ("2", "2**0.5")),
     ),
     either(
         "second_residual_from_input",
@@ -273,9 +281,9 @@ WIRING = [
     ),
     either(
         "dropout_twice",
-        "Each update passes through dropout twice, so more of it is dropped than was asked for. "
+        "An update passes through dropout twice, so more of it is dropped than was asked for. "
         "Once is enough, just before the addition.",
-        adding("residual_add(s, self.dropout(a))", FIRST, SECOND),
+        *each_sum("residual_add(s, self.dropout(a))"),
     ),
     either(
         "dropout_module_not_used",
@@ -312,7 +320,13 @@ WIRING = [
         "sequence, which broadcasts without a word. Compare the shapes whole.",
         adding("s + a if s.shape[-1] == a.shape[-1] else residual_add(s, a)", FIRST, SECOND),
     ),
+    either(
+        "stream_detached",
+        "Your output is right, but the stream is cut out of the graph where an update is added "
+        "to it, so the gradient loses its direct path. Look for detach or .data.",
+        *each_sum("residual_add(s.detach(), a)"),
+    ),
     either("changes_input", "", adding("s.copy_(residual_add(s, a))", FIRST)),
     either("module_not_kept", "", {"self.attn": "self.attention"}),
-    either("wrong_gradient", "", {"(x, self.d": "(x.detach(), self.d"}),
+    either("wrong_gradient", "", {"self.mlp(": "(lambda h: self.mlp(h.detach()))("}),
 ]

@@ -26,6 +26,7 @@ SPELLINGS: dict[str, Edits] = {
     "p_ignored": {">= self.p": ">= 0.5"},
     "dropped_twice": {"x * survives": f"x * survives * ({NOISE} >= self.p)"},
     "wrong_drop_rate": {">= self.p": ">= self.p / 2"},
+    "p_rounded": {NOISE: "torch.randint(10, x.shape) / 10"},
     "no_rescaling": {SCALE: ""},
     "scaled_by_one_over_p": {SCALE: " / self.p"},
     "scaled_by_one_plus_p": {SCALE: " * (1 + self.p)"},
@@ -52,6 +53,7 @@ SPELLINGS: dict[str, Edits] = {
     "changes_input": {"x * survives": "x.mul_(survives)"},
     "wrong_dtype": {"x * survives": "x.float() * survives"},
     "missing_gradient": {"x * survives": "x.detach() * survives"},
+    "zeros_count_as_dropped": {"x * survives": "x * (x * survives != 0)"},
     "wrong_gradient": {RESULT: f"x + ({RESULT} - x).detach()"},
 }
 

@@ -189,6 +189,13 @@ BIGBIRD = [
     ),
     Mistake(
         "bigbird_mask",
+        "single_key_squeezed",
+        "Your code fails on a row with exactly one key left to draw from: its list of keys has "
+        "lost its only axis. A bare squeeze removes every axis of size 1, so name the axis.",
+        {"torch.where(~row)[0]": "(~row).nonzero().squeeze()"},
+    ),
+    Mistake(
+        "bigbird_mask",
         "window_wraps_round",
         "Your window wraps round, so the first tokens see the last. Look for a modulo, a roll or "
         "a negative index.",

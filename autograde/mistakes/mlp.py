@@ -34,6 +34,7 @@ EITHER = [
         *({KEEP: f"{ACT} = nn.functional.{name}"} for name in ("gelu", "relu", "silu", "sigmoid")),
         {KEEP: f"{ACT} = nn.GELU('tanh')"},
         common=True,
+        paired=3,
     ),
     Mistake(
         BOTH,

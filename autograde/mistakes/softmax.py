@@ -74,6 +74,14 @@ RECOGNISED = [
     ),
     Mistake(
         EXERCISE,
+        "zero_score_taken_as_hidden",
+        "You hide every key whose score is exactly 0, even an allowed one. 0 is an ordinary "
+        "score: only the mask says which keys are hidden.",
+        {HIDE: "(scores * mask).masked_fill(scores * mask == 0, -math.inf)"},
+        {"    peak =": "    scores = scores.masked_fill(scores == 0, -math.inf)\n    peak ="},
+    ),
+    Mistake(
+        EXERCISE,
         "mask_added_to_scores",
         "You add the bool mask to the scores, which moves them by just 1. A hidden key's score "
         "has to be so low that its exp is 0.",

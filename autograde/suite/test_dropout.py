@@ -98,6 +98,8 @@ class TestDropout:
             y, slope = answer.output(script(scripts.with_slope, p=0.3, x=x))
             assert torch.allclose(slope, y / x, rtol=1e-4), "The gradient does not follow the mask."
             answer.agrees(build(p=0.3).in_eval().call(x=x).with_gradients())
+        _, slope = answer.output(script(scripts.with_slope, p=0.3, x=torch.zeros(40, 50)))
+        assert happens_with_chance(slope == 0, 0.3), "An input of 0 can survive too."
 
     @points(0.25)
     def test_input_unchanged(self, answer: Answer) -> None:

@@ -98,7 +98,8 @@ class TestBigBirdMask:
     @points(1.25)
     def test_random_keys(self, answer: Answer, draw: Draw) -> None:
         """Adds exactly n_random new keys to each other row, or all that are left"""
-        for sizes in ([32, 2, 2, 5], [15, 0, 0, 1], [9, 2, 1, 4], [6, 1, 1, 9], [3, 4, 0, 2]):
+        crowded = [[9, 2, 1, 4], [6, 1, 1, 9], [5, 1, 1, 2], [3, 4, 0, 2]]  # down to 1 and 0 left
+        for sizes in ([32, 2, 2, 5], [15, 0, 0, 1], *crowded):
             added, free = added_keys(answer, sizes, [draw.seed(), draw.seed()])
             is_exact = (added.sum(-1) == free.sum(-1).clamp(max=sizes[3])).all()
             assert is_exact, f"Try length, window, n_global, n_random = {sizes}."

@@ -65,6 +65,10 @@ def stacking(stack: Maker, n_layers: int) -> dict[str, Any]:
     return {"calls of make_block": calls, "blocks, by the call that made them": str(order)}
 
 
+def starts_in_training(make: Maker, arguments: list[Any]) -> bool:
+    return all(module.training for module in make(*arguments).modules())
+
+
 def shared_parameters(make: Maker, arguments: list[Any]) -> dict[str, int]:
     modules = [make(*arguments) for _ in range(2)]
     first, second = ({p.data_ptr() for p in module.parameters()} for module in modules)

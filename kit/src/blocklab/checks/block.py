@@ -134,6 +134,13 @@ def drop_rate(answer: Subject) -> None:
     for norm_first in (True, False):
         block = build(d_model=C, n_heads=2, norm_first=norm_first, p_drop=0.2)
         if abs((share := _share_dropped(answer, block)) - 0.2) > 0.03:
+            mode = answer.observe(script(scripts.starts_in_training, arguments=[C, 2, True, 0.2]))
+            if mode.output is False:
+                raise Wrong(
+                    "Your block, or a part of it, comes back in eval mode, where dropout does "
+                    "nothing. A new module is in training mode; leave the switch to the caller.",
+                    "built_in_eval_mode",
+                )
             raise Wrong(
                 f"With p_drop=0.2 and norm_first={norm_first}, your block's dropout zeroes "
                 f"{share:.0%} of its input. Give the block a Dropout made with p_drop, which is "

@@ -111,6 +111,7 @@ def drop_rate(answer: Subject) -> None:
         return all(_is_near(share, chance(p)) for p, share in shares.items())
 
     if follows(lambda p: p):
+        _check_fine_enough(answer)
         return
     if not any(shares.values()):
         _explain_no_zeros(answer, draws[0])
@@ -127,6 +128,17 @@ def drop_rate(answer: Subject) -> None:
     if follows(lambda p: 1 - (1 - p) ** 2):
         raise Wrong(f"{said} Each element faces two draws, not one.", "dropped_twice")
     raise Wrong(f"{said} The share should be about p.", "wrong_drop_rate")
+
+
+def _check_fine_enough(answer: Subject) -> None:
+    p = 0.004
+    share = _dropped(torch.stack(_outputs(answer, *["train"] * 10, p=p)))
+    if not p / 2 < share < 2 * p:  # at least eight standard errors either way
+        raise Wrong(
+            f"With p={p} you drop {share:.2%}, though rounder values of p work. Is p rounded, or "
+            "is your noise drawn from a few whole numbers?",
+            "p_rounded",
+        )
 
 
 def _explain_no_zeros(answer: Subject, y: Tensor) -> NoReturn:
@@ -282,6 +294,12 @@ def gradients(answer: Subject) -> None:
                 "The gradient should be 0 where an element was dropped and 1 / (1 - p) elsewhere.",
                 "wrong_gradient",
             )
+    if not _with_slope(answer, P, torch.zeros(200))[1].any():
+        raise Wrong(
+            "No gradient reaches an input that is 0, as many are after a ReLU. Whether an element "
+            "survives depends on the draw alone, not on its value.",
+            "zeros_count_as_dropped",
+        )
 
 
 @recorded("dropout")
