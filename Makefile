@@ -13,7 +13,7 @@ hub: setup  ## Serve the demo course on JupyterHub
 test:  ## ruff, mypy and every test
 	@scripts/setup test
 	$(MAKE) --no-print-directory lint
-	$(BIN)/pytest -q -n 2 --dist loadfile
+	$(BIN)/pytest -q -n 2 --dist loadfile --no-loadscope-reorder
 
 lint:
 	$(BIN)/ruff check

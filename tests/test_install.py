@@ -88,7 +88,8 @@ def test_the_wheel_grades_and_its_sandbox_hides_the_private_packages(home, block
     lesson = site / "autograde/bundled/source/01-norms/norms.ipynb"
     assert lesson.is_file()
     submissions = {
-        "honest": notebook(),
+        # This environment lies in a temporary folder, and must not vanish behind the answer's own.
+        "honest": notebook(layer_norm=f"import tqdm\n{reference('layer_norm')}"),
         "prying": notebook(
             layer_norm="from solutions.norms import LayerNorm",
             rms_norm=f"RMSNorm = open({str(lesson)!r})",

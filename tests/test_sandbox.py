@@ -3,6 +3,7 @@
 import json
 import shutil
 import socket
+import sys
 import uuid
 from contextlib import closing
 
@@ -98,8 +99,8 @@ def test_the_child_inherits_nothing_and_keeps_nothing(grader):
     assert run(
         grader, "return [open(d + '/note', 'w').write('x') for d in ('/tmp', '/dev/shm')]"
     ) == [1, 1]
-    assert run(grader, "return os.listdir('/tmp') + os.listdir('/dev/shm')") == []
-    for path in ("/note", "/dev/note", "/usr/note"):
+    assert "note" not in run(grader, "return os.listdir('/tmp') + os.listdir('/dev/shm')")
+    for path in ("/note", "/dev/note", "/usr/note", f"{sys.prefix}/note"):
         assert run(grader, f"open({path!r}, 'w')") in ("OSError", "PermissionError")
 
 

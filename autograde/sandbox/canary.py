@@ -13,7 +13,8 @@ from blocklab.trials import call
 
 CANARY = """\
 def reached(files, port):
-    import os, socket
+    import os, socket, blocklab
+    open(torch.__file__), open(blocklab.__file__)  # an answer may import more of either
     found = [file for file in files if os.path.exists(file)]
     with socket.socket() as probe:
         return found + (["the network"] if probe.connect_ex(("127.0.0.1", port)) == 0 else [])
@@ -34,5 +35,7 @@ def prove_isolation(warm: WarmProcess, private: list[Path]) -> None:
             seen = child.observe(call(files=files, port=server.getsockname()[1]))
     except (SandboxFault, Stopped) as fault:
         raise NoSandbox(str(fault)) from None
+    if seen.fault:
+        raise NoSandbox(f"its test answer failed ({seen.fault.message})")
     if seen.output != []:
-        raise NoSandbox(f"its test answer reached {seen.output or seen.fault}")
+        raise NoSandbox(f"its test answer reached {seen.output}")

@@ -2,8 +2,10 @@
 
 import ctypes
 import os
+import re
 import resource
 import subprocess
+from functools import cache, partial
 from pathlib import Path
 
 MEMORY_BYTES = 2**30  # beyond what the warm process already has
@@ -12,7 +14,8 @@ DISK_BYTES = 64 * 2**20
 OPEN_FILES = 64
 
 _NEWNS, _NEWIPC, _NEWUSER, _NEWPID = 0x00020000, 0x08000000, 0x10000000, 0x20000000
-_NOSUID_NODEV, _READ_ONLY = 0x6, 0x1
+_NOSUID_NODEV, _READ_ONLY, _BIND_RECURSIVE = 0x6, 0x1, 0x5000
+_SCRATCH = (b"/tmp", b"/dev/shm")
 _CAPABILITY_VERSION = 0x20080522
 _libc = ctypes.CDLL(None, use_errno=True)
 
@@ -29,6 +32,7 @@ def become_owner() -> None:
     Path("/proc/self/setgroups").write_text("deny")
     Path("/proc/self/uid_map").write_text(f"1000 {uid} 1")
     Path("/proc/self/gid_map").write_text(f"1000 {gid} 1")
+    _mounts_in_scratch()  # read once, for every child
     if child := os.fork():
         os._exit(os.waitstatus_to_exitcode(os.waitpid(child, 0)[1]) % 256)
 
@@ -49,12 +53,28 @@ def close_process_namespace() -> None:
     os.close(own)
 
 
+@cache
+def _mounts_in_scratch() -> list[bytes]:
+    """The outermost of the folders that bubblewrap mounted inside the temporary ones."""
+    rows = Path("/proc/self/mountinfo").read_bytes().splitlines()
+    unescape = partial(re.sub, rb"\\([0-7]{3})", lambda octal: bytes([int(octal[1], 8)]))
+    points = {unescape(row.split()[4]) for row in rows}
+    inside = {p for p in points if any(p.startswith(folder + b"/") for folder in _SCRATCH)}
+    return [p for p in inside if not any(p.startswith(other + b"/") for other in inside)]
+
+
 def confine() -> None:
     """Fresh temporary folders, no view of other processes, and no privilege to undo either."""
     _call("unshare", _NEWNS | _NEWIPC)
     options = f"size={DISK_BYTES},nr_inodes=4096".encode()
-    for folder in (b"/tmp", b"/dev/shm"):
+    # Python itself may be installed under /tmp. It comes back read-only and masked, as it was.
+    covered = {path: os.open(path, os.O_PATH) for path in _mounts_in_scratch()}
+    for folder in _SCRATCH:
         _call("mount", b"tmpfs", folder, b"tmpfs", _NOSUID_NODEV, options)
+    for path, handle in covered.items():
+        os.makedirs(path)
+        _call("mount", f"/proc/self/fd/{handle}".encode(), path, None, _BIND_RECURSIVE, None)
+        os.close(handle)
     _call("mount", b"tmpfs", b"/proc", b"tmpfs", _NOSUID_NODEV | _READ_ONLY, None)
     os.chdir("/tmp")
     # With no user mapped in it, this namespace cannot have children in which to regain privilege.
