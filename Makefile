@@ -20,7 +20,7 @@ lint:
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
 
-bench:  ## The figures of docs/performance.md; about an hour
+bench:  ## The figures of docs/performance.md; about 20 minutes
 	@scripts/setup test
 	$(BIN)/python -m tests.bench.grading
 	$(BIN)/python -m tests.bench.student

@@ -1,9 +1,10 @@
 """Grading a class with blocklab and with stock nbgrader, on the same notebooks, in one run.
 
-    python -m tests.bench.grading [--size 300] [--stock 300] [--large 3000]
+    python -m tests.bench.grading [--size 300] [--stock 9] [--large 3000]
 
 Each side is timed from its command's start to its end, with gradebook and feedback written, and
-with the CPU time of every process that it started.
+with the CPU time of every process that it started. Stock nbgrader starts afresh for each notebook,
+so by default it grades only the first few; `--stock 300` takes some hours.
 """
 
 import argparse
@@ -25,10 +26,13 @@ BIN = Path(sys.executable).parent
 TARGETS = {"01-norms": (15, 25), "06-block": (10, None)}  # times less CPU, and less wall time
 
 
-def hand_in(root: Path, assignment: str, count: int) -> None:
+def hand_in(root: Path, assignment: str, count: int, bare: bool = False) -> None:
+    """`bare` leaves out the lesson's demonstrations, which stock nbgrader would have to run."""
     for n, (name, notebook) in enumerate(submissions(assignment, count)):
         folder = root / "submitted" / f"s{n:04}" / assignment
         folder.mkdir(parents=True)
+        if bare:
+            notebook["cells"] = [c for c in notebook["cells"] if "nbgrader" in c["metadata"]]
         (folder / name).write_text(json.dumps(notebook, indent=1))
 
 
@@ -38,9 +42,9 @@ def ours(root: Path, assignment: str, count: int) -> Usage:
     return measure([BIN / "blocklab", "autograde", assignment, "--jobs", "2"], cwd=root)
 
 
-def theirs(root: Path, assignment: str, count: int) -> Usage:
+def theirs(root: Path, assignment: str, count: int, bare: bool) -> Usage:
     stock.make_course(root, assignment)
-    hand_in(root, assignment, count)
+    hand_in(root, assignment, count, bare)
     steps = " && ".join(
         f"{BIN}/nbgrader {step} {assignment}" for step in ("autograde", "generate_feedback")
     )
@@ -50,14 +54,14 @@ def theirs(root: Path, assignment: str, count: int) -> Usage:
 def compare(scratch: Path, assignment: str, size: int, stock_size: int) -> Usage:
     mine = ours(scratch / assignment, assignment, size)
     report(f"{assignment}, blocklab, {size}", mine.per(size))
-    if stock_size:
-        other = theirs(scratch / f"stock-{assignment}", assignment, stock_size)
-        report(f"{assignment}, stock nbgrader, {stock_size}", other.per(stock_size))
+    for bare in (False, True) if stock_size else ():
+        root = scratch / f"stock-{assignment}-{bare}"
+        other = theirs(root, assignment, stock_size, bare)
+        report(f"stock, {stock_size}{', no demonstrations' if bare else ''}", other.per(stock_size))
         with closing(Course.open(scratch / assignment)) as course:
-            agreed = stock.same_verdicts(scratch / f"stock-{assignment}", course, assignment)
-        cpu, wall = (
-            getattr(other, k) / stock_size / (getattr(mine, k) / size) for k in ("cpu", "wall")
-        )
+            agreed = stock.same_verdicts(root, course, assignment)
+        cpu = other.cpu / stock_size / (mine.cpu / size)
+        wall = other.wall / stock_size / (mine.wall / size)
         cpu_target, wall_target = TARGETS[assignment]
         report("  times less CPU", f"{cpu:.1f} (target {cpu_target})")
         report("  times less wall time", f"{wall:.1f} (target {wall_target or 'none'})")
@@ -68,9 +72,10 @@ def compare(scratch: Path, assignment: str, size: int, stock_size: int) -> Usage
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--size", type=int, default=300)
-    parser.add_argument("--stock", type=int, default=300, help="how many stock nbgrader grades")
+    parser.add_argument("--stock", type=int, default=9, help="how many stock nbgrader grades")
     parser.add_argument("--large", type=int, default=3000)
     options = parser.parse_args()
+    os.environ["PATH"] = f"{BIN}:{os.environ['PATH']}"  # nbgrader runs alembic by name
     report("machine", f"{os.cpu_count()} cores, load {os.getloadavg()[0]:.1f}")
     scratch = Path(tempfile.mkdtemp())
     try:

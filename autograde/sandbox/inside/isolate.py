@@ -5,7 +5,7 @@ import os
 import re
 import resource
 import subprocess
-from functools import cache, partial
+from functools import cache
 from pathlib import Path
 
 MEMORY_BYTES = 2**30  # beyond what the warm process already has
@@ -57,8 +57,8 @@ def close_process_namespace() -> None:
 def _mounts_in_scratch() -> list[bytes]:
     """The outermost of the folders that bubblewrap mounted inside the temporary ones."""
     rows = Path("/proc/self/mountinfo").read_bytes().splitlines()
-    unescape = partial(re.sub, rb"\\([0-7]{3})", lambda octal: bytes([int(octal[1], 8)]))
-    points = {unescape(row.split()[4]) for row in rows}
+    escaped = (row.split()[4] for row in rows)  # a space is written as \040
+    points = {re.sub(rb"\\([0-7]{3})", lambda code: bytes([int(code[1], 8)]), p) for p in escaped}
     inside = {p for p in points if any(p.startswith(folder + b"/") for folder in _SCRATCH)}
     return [p for p in inside if not any(p.startswith(other + b"/") for other in inside)]
 
