@@ -2,6 +2,7 @@
 
 import subprocess
 import sys
+from contextlib import closing
 
 import pytest
 
@@ -28,6 +29,12 @@ def outcomes(suite, exercise_id, subject=None):
     _, exercise = CODING[exercise_id]
     reference = reference_for(MATERIALS, exercise)
     return suite.run(exercise_id, Answer(exercise.name, subject or reference, reference), "a seed")
+
+
+def test_an_instructors_pytest_settings_do_not_change_it(suite, monkeypatch):
+    monkeypatch.setenv("PYTEST_ADDOPTS", "-k parameters --tb=short")
+    with closing(Suite([INSTALLED["suite"] / "test_norms.py"])) as other:
+        assert outcomes(other, "layer_norm") == outcomes(suite, "layer_norm")
 
 
 def test_it_runs_under_plain_pytest():

@@ -44,8 +44,11 @@ class Suite:
             if getattr(module, "__dict__", {}).get("__file__") in [str(file) for file in files]:
                 del sys.modules[name]
         self._thread = threading.Thread(target=self._session, args=(files,), daemon=True)
-        self._thread.start()
-        self._collected.result()
+        with pytest.MonkeyPatch.context() as environment:
+            for habit in ("PYTEST_ADDOPTS", "PYTEST_PLUGINS"):  # a -k there would drop tests
+                environment.delenv(habit, raising=False)
+            self._thread.start()
+            self._collected.result()
 
     def run(
         self, exercise_id: str, answer: Answer, seed: str, until_failure: bool = False
