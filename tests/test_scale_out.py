@@ -238,5 +238,5 @@ def test_without_dask_the_extra_is_named(course, monkeypatch):
     make_certificate(course.root)
     configure(course, "[dask]\ntls_ca = 'cert.pem'\ntls_cert = 'cert.pem'\ntls_key = 'key.pem'")
     monkeypatch.setitem(sys.modules, "distributed", None)
-    with pytest.raises(BlocklabError, match=r"install blocklab\[dask\]"):
+    with pytest.raises(BlocklabError, match=r'pip install "\.\[dask\]"'):
         open_pool(course, 1, scheduler="tls://127.0.0.1:8786")
