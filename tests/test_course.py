@@ -202,13 +202,14 @@ def test_a_deleted_assignment_drops_out_and_comes_back_whole(course, tmp_path):
 
 
 def test_the_class_table_and_mistakes_are_of_the_attempts_that_count(course):
-    for student, mistake in (("s01", "a"), ("s02", "b"), ("s03", "b"), ("s04", "a")):
+    for student, mistake in (("s01", "a"), ("s02", "b"), ("s03", "b+c"), ("s04", "a")):
         course.submit(student, NORMS, work(1, mistake=mistake))
     course.submit("s04", NORMS, work())
     grade(course)
     assert course.mistakes(NORMS) == [
         ("layer_norm", "b", ["s02", "s03"]),
         ("layer_norm", "a", ["s01"]),
+        ("layer_norm", "c", ["s03"]),
     ]
     first, *_, last = course.class_table(NORMS)
     assert first.exercises["layer_norm"] == (1, "failed", "a")

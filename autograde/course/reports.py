@@ -91,7 +91,8 @@ def mistakes(course: Folder, assignment: str) -> list[CommonMistake]:
     with course.db.read() as db:
         for name, exercise, _status, mistake in db.execute(_outcomes(assignment)).all():
             if mistake and exercise in outline.points:
-                made[exercise, mistake].append(name)
+                for one in mistake.split("+"):  # a pair counts towards each of its two
+                    made[exercise, one].append(name)
     found = [CommonMistake(*key, sorted(names)) for key, names in made.items()]
     return sorted(found, key=lambda m: (order.index(m.exercise), -len(m.students), m.mistake))
 
