@@ -4,7 +4,6 @@ from autograde.mistakes import Edits, Mistake
 
 EXERCISE = "masked_softmax"
 HIDE = "scores.masked_fill(~mask, -math.inf)"
-PEAK = "scores.amax(dim=-1, keepdim=True)"
 SHIFT = "peak.masked_fill(no_key, 0)"
 SUM = "weights.sum(dim=-1, keepdim=True)"
 TOTAL = "total.masked_fill(no_key, 1)"
