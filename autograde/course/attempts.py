@@ -105,7 +105,6 @@ def terms(course: Folder, student: str, assignment: str) -> Terms:
     return Terms(
         due=due,
         extended=due != rules.due,
-        attempts_used=sum(attempt.uses_attempt for attempt in attempts),
         attempts_left=policy.attempts_left(attempts, rules),
         counts=rules.counts,
         late_penalty=rules.late_penalty,

@@ -89,7 +89,6 @@ class Terms:
 
     due: datetime | None  # with any extension
     extended: bool
-    attempts_used: int
     attempts_left: int | None  # None for no limit
     counts: str  # "best" or "last"
     late_penalty: float  # percent of the maximum, for each day begun
