@@ -10,6 +10,7 @@ from typing import Annotated, NoReturn
 import typer
 
 from blocklab.errors import BlocklabError
+from blocklab.exchange import skip_slow_import
 from blocklab_cli import (
     author,
     backup,
@@ -70,6 +71,7 @@ def _options(
 
 
 def main() -> None:
+    skip_slow_import()
     try:
         sys.exit(app(sys.argv[1:] or ["--help"], standalone_mode=False))
     except typer.TyperException as error:

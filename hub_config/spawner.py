@@ -53,7 +53,7 @@ class SandboxSpawner(Spawner):
     def _this_python(self) -> list[str]:
         # -P keeps a file in the home, say random.py, from standing in for a module of the server's.
         # -s does as much for ~/.local.
-        return [sys.executable, "-P", "-s", "-m", "jupyterhub.singleuser"]
+        return [sys.executable, "-P", "-s", "-m", "blocklab.exchange.server"]
 
     async def start(self) -> tuple[str, int]:
         self.ip, self.port = "127.0.0.1", random_port()

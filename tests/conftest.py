@@ -6,7 +6,9 @@ import pytest
 from hypothesis import settings
 
 from autograde.materials import Materials
+from blocklab.exchange import skip_slow_import
 
+skip_slow_import()
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
 

@@ -28,8 +28,8 @@ PATIENCE = 120  # seconds; only a failure waits this long
 MARKUP = '<img src=x onerror="window.injected=1"><script>window.injected=1</script>'
 
 
-def wait_for(condition: Callable[[], object], what: str, seconds: float = PATIENCE):
-    deadline = time.monotonic() + seconds
+def wait_for(condition: Callable[[], object], what: str, seconds: float = 0):
+    deadline = time.monotonic() + (seconds or PATIENCE)
     while not (found := condition()):
         assert time.monotonic() < deadline, f"gave up waiting for {what}"
         time.sleep(0.05)

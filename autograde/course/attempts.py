@@ -137,7 +137,7 @@ def _update_if_wanted(db: Connection, attempt: Attempt, values: dict[str, Any]) 
 def record(course: Folder, attempt: Attempt, result: Result) -> Attempt | None:
     source = course.source(attempt.assignment)
     try:
-        version, own = course.versions(source.id, result.suite_version)
+        version, own = course.versions(source.id)
     except BlocklabError:  # the lesson is being saved
         version = own = ""
     if result.suite_version not in (version, ""):
@@ -217,7 +217,7 @@ def requeue(course: Folder, assignment: str, student: str | None) -> int:
         layout = course.settle_layout(db, assignment, new_points=True)
         if chosen and (cause := lacking(course.source(assignment), layout)):
             raise BlocklabError(cause)
-        return _requeue(db, chosen)
+        return _requeue(db, course.who, chosen, student)
 
 
 def requeue_outdated(course: Folder, assignment: str, student: str | None) -> int:
@@ -235,10 +235,12 @@ def requeue_outdated(course: Folder, assignment: str, student: str | None) -> in
             for a in gradable(db, assignment, student)
             if a.lane is None and (a.our_fault or now and a.own_version not in (now, ""))
         ]
-        return _requeue(db, chosen)
+        return _requeue(db, course.who, chosen, student)
 
 
-def _requeue(db: Connection, chosen: list[Attempt]) -> int:
+def _requeue(db: Connection, who: str, chosen: list[Attempt], student: str | None) -> int:
     if chosen:
         db.execute(REQUEUE, [{"chosen": attempt.id} for attempt in chosen])
+        asked = {"attempts": len(chosen), "at": datetime.now(UTC).isoformat()}
+        facts.append(db, who, Kind.REGRADE, asked, student or "", chosen[0].assignment)
     return len(chosen)

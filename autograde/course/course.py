@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from copy import copy
 from datetime import UTC, datetime
+from functools import cached_property
 from pathlib import Path
 from typing import Self
 
@@ -39,9 +40,10 @@ from autograde.course.records import (
     Total,
 )
 from autograde.course.settings import FILE
-from autograde.course.standings import Standing
+from autograde.course.standings import Standing, course_total
 from autograde.course.students import Roll
 from autograde.course.views import feedback, publish, reports
+from autograde.course.views.overview import Overview
 from autograde.grading.result import Result
 from autograde.materials.exams import Exam
 from autograde.materials.handout import handout
@@ -88,7 +90,7 @@ class Course(Folder):
 
     def by(self, who: str) -> Self:
         """The same course, appending facts in this name instead of that of the process's user."""
-        _ = self.settings, self.files_lock  # so that the copy shares them
+        _ = self.settings, self.files_lock, self.overview  # so that the copy shares them
         other = copy(self)
         other.who = who
         return other
@@ -397,7 +399,7 @@ class Course(Folder):
         assignment's standings, if the caller has them."""
         among = self.standings(assignment) if among is None else among
         counted = [own.counted for own in among if own.counted]
-        version = self.versions(assignment)[0] if counted else ""
+        version = self.materials.version(assignment) if counted else ""
         return [a for a in counted if version and a.lane is None and a.suite_version != version]
 
     def mark(self, student: str, assignment: str, exercise: str, mark: Mark) -> None:
@@ -418,6 +420,10 @@ class Course(Folder):
 
     # Reports. Each is of the class, or of the one person who is named, in the class or not.
 
+    @cached_property
+    def overview(self) -> Overview:
+        return Overview(self)
+
     def standing(self, student: str, assignment: str) -> Standing:
         return reports.standings(self, assignment, student)[0]
 
@@ -429,11 +435,16 @@ class Course(Folder):
 
     def scores(self, assignment: str | None = None, student: str | None = None) -> list[Score]:
         """The totals of those standings. Ungraded is None, never 0."""
+        if assignment is student is None:
+            return [own for row in self.overview.read().listed for own in row.scores.values()]
         return [own.total for own in self.standings(assignment, student)]
 
     def totals(self, student: str | None = None) -> list[Total]:
         """Each student's course total, and grace days left."""
-        return reports.totals(self, student)
+        if student is None:
+            return [row.total for row in self.overview.read().listed]
+        own = {standing.total.assignment: standing for standing in self.standings(None, student)}
+        return [course_total(self.identify(student), own, self.settings, datetime.now(UTC))]
 
     def class_table(self, assignment: str) -> list[ClassRow]:
         """Every student, with the attempt that counts by exercise."""

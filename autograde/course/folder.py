@@ -42,7 +42,6 @@ class Folder:
         self.store = Store(self.root / "attempts")
         self.scratch = self.root / ".blocklab"  # locks and half-written folders
         self.who = current_user()  # in whose name facts are appended
-        self._own_versions: dict[str, tuple[Outline, str, str]] = {}
         self._outlines: dict[str, tuple[object, Outline]] = {}
         self._settings = read_settings(self.root)
         self._settings_text = b""
@@ -139,16 +138,10 @@ class Folder:
                     facts.append(db, mark.who, Kind.MARK, mark.value, *about)
         return new
 
-    def versions(self, assignment: str, expected: str | None = None) -> tuple[str, str]:
-        """Of the tests, and of the course's own part in them. The files are read again unless the
-        first is as `expected`."""
-        source = self.source(assignment)
-        then, version, own = self._own_versions.get(assignment, (None, "", ""))
-        if then is not source or version != expected:
-            now = self.materials.outline(assignment)
-            version, own = now.version, self.materials.own_version(now)
-            self._own_versions[assignment] = source, version, own
-        return version, own
+    def versions(self, assignment: str) -> tuple[str, str]:
+        """Of the tests as they are now, and of the course's own part in them."""
+        now = self.materials.outline(assignment)
+        return now.version, self.materials.own_version(now)
 
     def _require_known_assignments(self, settings: Settings) -> Settings:
         if unknown := set(settings.assignments) - {*self.assignments(), *catalog.built_in()}:

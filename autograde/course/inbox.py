@@ -8,6 +8,7 @@ import stat
 from collections.abc import Iterator
 from contextlib import suppress
 from datetime import UTC, datetime
+from functools import lru_cache
 from itertools import islice
 from pathlib import Path
 from zoneinfo import ZoneInfo
@@ -26,6 +27,7 @@ from blocklab.errors import BlocklabError, log
 from blocklab.notebook.files import MAX_FILE_BYTES, MAX_FILES
 
 UNREAD = "unread"  # what a folder holds when its files could not be stored
+MISPLACED = "Move it into submitted/<student>/<assignment>/."
 MAX_FOLDER_BYTES = 2 * MAX_FILE_BYTES
 # nbgrader stamps a zone's abbreviation; these are the clear ones that zoneinfo does not know.
 HOURS_AHEAD = {"CEST": 2, "EEST": 3, "EDT": -4, "CDT": -5, "MDT": -6, "PDT": -7, "PST": -8}
@@ -57,22 +59,39 @@ def take_in_own(course: Folder, assignment: str, student: str) -> None:
 
 def strays(course: Folder) -> list[tuple[str, str]]:
     """What is in submitted/ and will not be graded, and why."""
-    known, found = course.assignments(), []
+    known, top, found = frozenset(course.assignments()), course.root / "submitted", []
+    for entry in os.scandir(top) if top.is_dir() else ():
+        if not students.is_valid_id(entry.name):
+            found += [] if is_litter(entry.name) else [(entry.name, "That is not a student's id.")]
+        elif entry.is_dir():
+            # A folder that has only just changed may change again within the clock's tick.
+            changed = entry.stat().st_mtime
+            look = (
+                _odd_names if datetime.now().timestamp() - changed > 2 else _odd_names.__wrapped__
+            )
+            for name in look(entry.path, changed, known):
+                if not (top / entry.name / name).is_dir():
+                    found.append((f"{entry.name}/{name}", MISPLACED))
+                elif not _was_known(course, name):
+                    found.append((f"{entry.name}/{name}", "No assignment has that name."))
+        elif not is_litter(entry.name):
+            found.append((entry.name, MISPLACED))
+    return sorted((f"{top.name}/{path}", why) for path, why in found)
+
+
+@lru_cache(maxsize=2**16)
+def _odd_names(folder: str, changed: float, known: frozenset[str]) -> list[str]:
+    try:
+        names = set(os.listdir(folder)) - known
+    except OSError:
+        return []
+    return [name for name in names if not (is_litter(name) or Names(known)(name) in known)]
+
+
+def _was_known(course: Folder, assignment: str) -> bool:
+    """Its source is gone, for now."""
     with course.db.read() as db:
-        hidden = {row.assignment for row in find(db, t.inbox)}  # its source is gone, for now
-    called = Names(known)
-    for path in (*_inside(course.root / "submitted"), *_folders(course, None)):
-        student, *inside = path.relative_to(course.root / "submitted").parts
-        if not students.is_valid_id(student):
-            why = "" if inside else "That is not a student's id."
-        elif not path.is_dir() and called(path.name) not in known:
-            why = "Move it into submitted/<student>/<assignment>/."
-        elif inside and called(path.name) not in known and path.name not in hidden:
-            why = "No assignment has that name."
-        else:
-            why = ""
-        found += [(str(path.relative_to(course.root)), why)] if why else []
-    return sorted(found)
+        return find(db, t.inbox, assignment=assignment).first() is not None
 
 
 def _inside(folder: Path) -> list[Path]:

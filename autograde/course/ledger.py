@@ -19,6 +19,20 @@ MOST_EXTRA_CREDIT = 1000
 FEW = 100  # students; for more, one look at the whole class is quicker
 
 
+def read_scheme(db: Connection, course: Folder, assignment: str | None) -> Scheme:
+    """Of one assignment, unless grace days tie it to the others."""
+    settings = course.settings
+    only = None if settings.policy.grace_days else assignment
+    layouts = layout.recorded(db, only)
+    scheme = Scheme(settings, {}, sitting.announcements(rows.facts(db, sitting.OF_THE_CLASS)))
+    for name in [only] if only else course.assignments():
+        # An unsound notebook that was never built has no work, and hides nobody's grades.
+        with suppress(*() if name == assignment else (BlocklabError,)):
+            own = layouts.get(name) or Layout.of(course.source(name))
+            scheme.assignments[name] = own, settings.policy_for(name)
+    return scheme
+
+
 class Ledger:
     """The facts of one student or of all, in one assignment or in all, as of one moment."""
 
@@ -28,17 +42,10 @@ class Ledger:
         course: Folder,
         assignment: str | None = None,
         student: str | None = None,
+        scheme: Scheme | None = None,
     ) -> None:
-        settings, layouts = course.settings, layout.recorded(db)
-        only = None if settings.policy.grace_days else assignment
-        self.scheme = Scheme(
-            settings, {}, sitting.announcements(rows.facts(db, sitting.OF_THE_CLASS))
-        )
-        for name in [only] if only else course.assignments():
-            # An unsound notebook that was never built has no work, and hides nobody's grades.
-            with suppress(*() if name == assignment else (BlocklabError,)):
-                own = layouts.get(name) or Layout.of(course.source(name))
-                self.scheme.assignments[name] = own, settings.policy_for(name)
+        self.scheme = scheme or read_scheme(db, course, assignment)
+        only = None if self.scheme.settings.policy.grace_days else assignment
         self.attempts: dict[str, list[Attempt]] = defaultdict(list)
         for attempt in rows.attempts(db, assignment=only, student=student):
             self.attempts[attempt.student].append(attempt)

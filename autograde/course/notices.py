@@ -74,6 +74,5 @@ def _lapsed_overrides(own: Standing) -> list[str]:
         f"{student}'s {key} was set to {mark.points:g} for other code, and now has "
         f"{own.exercises[key].score or 0:g}. Settle it with `blocklab mark {assignment} {student} "
         f"{key}` and --points or --clear."
-        for key, mark in own.outdated.items()
-        if key in own.layout.points
+        for key, mark in own.lapsed.items()
     ]

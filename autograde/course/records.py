@@ -23,6 +23,7 @@ class Kind(StrEnum):
 
     ATTEMPT = "attempt"  # by its number: {"checksum", "mends"}
     GRADE = "grade"  # by the attempt's number: its autograded points
+    REGRADE = "regrade"  # asked for, of one student or of all: {"attempts", "at"}
     MARK = "mark"  # by exercise: a Mark's fields, and the "checksum" and "work" that it judged
     EXTENSION = "extension"  # the student's own due time, in ISO 8601
     EXTRA_ATTEMPTS = "extra attempts"

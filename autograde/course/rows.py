@@ -1,17 +1,19 @@
 """Reading our own tables."""
 
 import json
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from datetime import UTC, datetime
+from functools import cache
 from typing import Any
 
-from sqlalchemy import Connection, func, select
+from sqlalchemy import Connection, Executable, bindparam, func, literal, select
 
 from autograde.course import tables as t
 from autograde.course.database import find, insert
 from autograde.course.records import Attempt, Fact, Lane
 from autograde.grading.result import Result
 
+_COLUMNS = t.attempt.c.keys()
 LAST_FACT = select(func.max(t.fact.c.id))
 
 
@@ -38,8 +40,10 @@ def _in_order(found: Iterable[Any]) -> list[Attempt]:
 
 
 def _as_attempt(row: Any) -> Attempt:
-    lane = None if row.lane is None else Lane(row.lane)
-    return Attempt(**{**row._asdict(), "time": moment(row.time), "lane": lane})
+    values = dict(zip(_COLUMNS, row, strict=True))
+    values["time"] = moment(values["time"])
+    values["lane"] = None if values["lane"] is None else Lane(values["lane"])
+    return Attempt(**values)
 
 
 def result(db: Connection, attempt_id: int) -> Result | None:
@@ -47,13 +51,21 @@ def result(db: Connection, attempt_id: int) -> Result | None:
     return Result.from_json(row.json) if row else None
 
 
-def facts(db: Connection, kinds: Iterable[str | None], **values: str | None) -> list[Fact]:
+def facts(db: Connection, kinds: Collection[str | None], **values: str | None) -> list[Fact]:
     """Those that are stored, oldest first. None matches everything."""
-    found = [row for kind in kinds for row in find(db, t.fact, kind=kind, **values).all()]
+    found = _of_kinds(tuple(kinds), *(name for name, value in values.items() if value is not None))
     return [
         Fact(id, moment(time), who, kind, student, assignment, item, json.loads(value))
-        for id, time, who, kind, student, assignment, item, value in sorted(map(tuple, found))
+        for id, time, who, kind, student, assignment, item, value in sorted(
+            map(tuple, db.execute(found, values))
+        )
     ]
+
+
+@cache
+def _of_kinds(kinds: tuple[str | None, ...], *columns: str) -> Executable:
+    query = select(t.fact).where(*(t.fact.c[name] == bindparam(name) for name in columns))
+    return query if None in kinds else query.where(t.fact.c.kind.in_([*map(literal, kinds)]))
 
 
 def last_fact(db: Connection) -> int:

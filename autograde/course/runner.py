@@ -24,7 +24,7 @@ from autograde.course.ledger import FEW
 from autograde.course.records import Attempt, Lane
 from autograde.course.settings import Settings
 from autograde.grading.job import CPU_SECONDS, Job
-from autograde.grading.result import Result
+from autograde.grading.result import ExerciseResult, Result
 from autograde.workers.local import Pool, failure
 from blocklab.errors import BlocklabError, log
 
@@ -147,7 +147,9 @@ class Runner:
             fcntl.lockf(claims, fcntl.LOCK_UN, 1, attempt_id)
             return
         seconds = CPU_SECONDS if attempt.lane == Lane.SLOW else QUICK_CPU_SECONDS
-        future = start(self.course, self.pool, attempt, seconds)
+        future = start(
+            self.course, self.pool, attempt, seconds, _earlier_results(self.course, attempt)
+        )
         self._running[future] = attempt
         future.add_done_callback(lambda _: self.wake())
 
@@ -159,7 +161,13 @@ class Runner:
             self._on_recorded(recorded)
 
 
-def start(course: Course, pool: Pool, attempt: Attempt, cpu_seconds: int) -> Future[Result]:
+def start(
+    course: Course,
+    pool: Pool,
+    attempt: Attempt,
+    cpu_seconds: int,
+    earlier: tuple[ExerciseResult, ...] = (),
+) -> Future[Result]:
     seed = course.seed
     try:
         files = course.files(attempt)
@@ -168,8 +176,19 @@ def start(course: Course, pool: Pool, attempt: Attempt, cpu_seconds: int) -> Fut
         future.set_result(failure(attempt.assignment, str(error)))
         return future
     one_guess = course.settings.policy_for(attempt.assignment).choices == "first"
-    job = Job(attempt.assignment, files, seed, cpu_seconds, attempt.student, one_guess)
+    job = Job(attempt.assignment, files, seed, cpu_seconds, attempt.student, one_guess, earlier)
     return pool.submit(job)
+
+
+def _earlier_results(course: Course, attempt: Attempt) -> tuple[ExerciseResult, ...]:
+    """Those of the student's last graded attempt. A regrade starts afresh."""
+    if attempt.number == 1 or attempt.ticket:
+        return ()
+    with course.db.read() as db:
+        own = rows.attempts(db, assignment=attempt.assignment, student=attempt.student)
+        graded = [other.id for other in own if other.score is not None]
+        result = rows.result(db, graded[-1]) if graded else None
+    return tuple(result.exercises.values()) if result else ()
 
 
 def _claim(claims: BinaryIO, attempt_id: int) -> bool:

@@ -4,6 +4,7 @@ Every page, export and row of nbgrader's shows its result. It runs no student's 
 of policy needs no regrade.
 """
 
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
@@ -65,6 +66,11 @@ class Standing:
     outdated: dict[str, Mark] = field(default_factory=dict)
 
     @property
+    def lapsed(self) -> dict[str, Mark]:
+        """Overrides that were given for other code, by exercise."""
+        return {key: mark for key, mark in self.outdated.items() if key in self.layout.points}
+
+    @property
     def doubts(self) -> dict[str, str]:
         """The grader's, by exercise, until a person marks it."""
         parts = self.counted.parts if self.counted else {}
@@ -86,9 +92,12 @@ def standings(
         for name, (layout, own) in scheme.assignments.items()
     }
     found, grace_days = {}, scheme.settings.policy.grace_days
+    made = defaultdict(list)
+    for attempt in attempts:
+        made[attempt.assignment].append(attempt)
     for name in sorted(rules, key=lambda name: rules[name].due or NEVER):
-        own = [attempt for attempt in attempts if attempt.assignment == name]
-        found[name] = _standing(student, own, scheme.assignments[name][0], rules[name], grace_days)
+        layout = scheme.assignments[name][0]
+        found[name] = _standing(student, made[name], layout, rules[name], grace_days)
         grace_days -= found[name].grace_days
     return {name: found[name] for name in rules}
 

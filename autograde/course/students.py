@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Iterable
+from functools import lru_cache
 from typing import NamedTuple
 
 from sqlalchemy import Connection, select
@@ -31,6 +32,7 @@ class Roll(NamedTuple):
     dropped: list[Student]
 
 
+@lru_cache(2**16)  # the course page asks it of each folder in submitted/
 def is_valid_id(student: str) -> bool:
     tidy = student == student.strip() and not student.startswith(".")
     return tidy and len(student) <= WIDTH and is_plain_name(student)

@@ -131,7 +131,7 @@ class Examiner:
             scoring = Scoring(
                 self.materials,
                 alone,
-                job,
+                replace(job, earlier=()),  # a lesson's version does not cover a paper's variant
                 answers,
                 folder,
                 warm,

@@ -11,6 +11,7 @@ from functools import partial
 from pathlib import PurePosixPath
 from typing import Any
 
+from autograde.grading.basis import basis_of
 from autograde.grading.job import CPU_SECONDS, Job
 from autograde.grading.judge import Judge, Marking
 from autograde.grading.questions import Keys, mark_sheet
@@ -66,26 +67,39 @@ class Scoring:
         return scored
 
     def _judge(self, exercise: Exercise, passed: list[str]) -> ExerciseResult | None:
+        tried: list[ExerciseResult] = []
         notices: dict[int, list[str]] = {}
-        marking = self.marking
-        assert marking
 
         def judge(program: Program) -> ExerciseResult:
-            start, lendable = partial(self._start, exercise), self._lendable(exercise, passed)
-            own = stand_ins(program.setting, self.lesson.folder).get(exercise.name)
-            once = self.judge(marking(exercise), self.job.seed, start, lendable, own)
-            result = once(program)
-            notices[id(result)] = once.notices
-            self._timed_out |= result.status == "timeout"
+            result, notices[len(tried)] = self._try(exercise, program, passed, tried)
+            tried.append(result)
             return result
 
         if not (best := judge_answer(self.answers, exercise, passed, judge)):
             return None
         result, program = best
-        self.notices += notices[id(result)]
+        self.notices += notices[tried.index(result)]
         if result.status != "passed":
             self._require_known_syntax(exercise, program)
         return result
+
+    def _try(
+        self, exercise: Exercise, program: Program, passed: list[str], tried: list[ExerciseResult]
+    ) -> tuple[ExerciseResult, list[str]]:
+        """One way of running the notebook, and the notices on that."""
+        assert self.marking
+        start, lendable = partial(self._start, exercise), self._lendable(exercise, passed)
+        terms = self.lesson.version, self.job.seed, self.warm.isolated, sorted(lendable)
+        basis = basis_of(program, exercise, self.folder, *terms)
+        if kept := next((result for result in self.job.earlier if result.basis == basis), None):
+            return kept, []
+        own = stand_ins(program.setting, self.lesson.folder).get(exercise.name)
+        once = self.judge(self.marking(exercise), self.job.seed, start, lendable, own, tried)
+        result = once(program)
+        self._timed_out |= result.status == "timeout"
+        is_halted = any(halts.known for halts in self._halts.values())
+        is_whole_story = not (once.notices or is_halted or self._timed_out)
+        return replace(result, basis=basis * is_whole_story), once.notices
 
     def _require_known_syntax(self, exercise: Exercise, program: Program) -> None:
         """An answer that a later Python would have run is not wrong."""

@@ -1,30 +1,28 @@
 """Scoring one coding exercise with the hidden suite, and explaining a failure."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, suppress
 from dataclasses import dataclass, field, replace
-from typing import Any, Protocol
+from functools import partial
+from typing import Any
 
 from autograde.grading import borrowing, pasting, pricing
 from autograde.grading.result import ExerciseResult
 from autograde.hidden.forgiving import Forgiving
 from autograde.hidden.references import Remembering
 from autograde.hidden.runner import Outcome, Suite
+from autograde.hidden.transcripts import Transcripts
+from autograde.sandbox.remote import Diverged, RemoteSubject
 from blocklab.checking.answer import Answer
 from blocklab.checking.compare import Unsound
 from blocklab.checking.visible import examine
 from blocklab.content.files import storable
 from blocklab.content.manifest import Exercise
 from blocklab.notebook.programs import Program, Status
+from blocklab.notebook.readings import rank
 from blocklab.running.observation import Stopped, Subject
 
-
-class Loaded(Subject, Protocol):
-    notices: list[str]  # on loading it
-    has_missed: bool  # something that was removed from its process
-
-
-Start = Callable[[Program], AbstractContextManager[Loaded]]
+Start = Callable[[Program], AbstractContextManager[RemoteSubject]]
 # Examples in feedback are drawn from this, so nothing a student reads comes from the course's seed.
 PUBLIC_SEED = "public"
 MAX_MESSAGE = 4000  # characters
@@ -36,6 +34,7 @@ class Marking:
     def __init__(self, exercise: Exercise, points: float, reference: Subject, suite: Suite) -> None:
         self.exercise, self.points = exercise, points
         self._reference, self._remembered, self._suite = reference, Remembering(reference), suite
+        self.transcripts = Transcripts()
         self._unsound: dict[str, list[str]] = {}
         self._telltales: pasting.Shapes | None = None
 
@@ -82,6 +81,7 @@ class Judge:
     start: Start  # runs a program in a fresh process
     lendable: dict[str, Any]  # the references of earlier exercises that the student has not passed
     stand_in: Any = None  # the exercise's own
+    earlier: Sequence[ExerciseResult] = ()  # of other ways to run the notebook
     notices: list[str] = field(default_factory=list)
     _doubt: str = ""
     _is_loaded: bool = False
@@ -125,11 +125,16 @@ class Judge:
         return outcomes
 
     def _run(self, program: Program) -> tuple[list[Outcome], bool]:
-        with self._started(program) as student:
-            return self.marking.test(student, self.seed), student.has_missed
+        try:
+            with self._started(program) as student:
+                test = partial(self.marking.test, student, self.seed)
+                outcomes = self.marking.transcripts.outcomes(student, self.seed, test)
+                return outcomes, student.has_missed
+        except Diverged:
+            return self._run(program)
 
     @contextmanager
-    def _started(self, program: Program) -> Iterator[Loaded]:
+    def _started(self, program: Program) -> Iterator[RemoteSubject]:
         self._is_loaded = False
         with self.start(program) as student:
             self._is_loaded = True
@@ -142,7 +147,8 @@ class Judge:
         except Stopped as stop:
             return self._nothing(stop.status, str(stop))
         result, failed = self._scored(outcomes)
-        return self._explained(result, program, failed) if failed else result
+        is_outdone = program.is_whole and any(rank(own) >= rank(result) for own in self.earlier)
+        return self._explained(result, program, failed) if failed and not is_outdone else result
 
     def _scored(self, outcomes: list[Outcome]) -> tuple[ExerciseResult, Outcome | None]:
         """And the failure that costs most. Nothing after this changes the score."""

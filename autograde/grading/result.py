@@ -28,6 +28,7 @@ class ExerciseResult:
     source: str = ""  # the student's code that was graded
     doubt: str = ""  # about where the answer came from; it costs nothing, and is for staff alone
     choices: Choices = field(default_factory=dict)
+    basis: str = field(default="", compare=False)  # a digest of all that it depends on, if known
 
 
 @dataclass(frozen=True)
@@ -55,14 +56,14 @@ class Result:
         data = asdict(self)
         del data["responses"], data["notebooks"]
         for exercise in data["exercises"].values():
-            del exercise["source"], exercise["choices"]
+            del exercise["source"], exercise["choices"], exercise["basis"]
             if not exercise["doubt"]:
                 del exercise["doubt"]
         head = {key: data.pop(key) for key in ("file", "assignment", "status")}
         return {**head, "score": self.score, **data}
 
     def to_json(self) -> str:
-        return json.dumps(asdict(self))
+        return json.dumps(self, default=vars)
 
     @classmethod
     def from_json(cls, text: str) -> Self:

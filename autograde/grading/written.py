@@ -4,7 +4,7 @@ from difflib import SequenceMatcher
 from itertools import pairwise
 
 from autograde.materials.outline import Outline, tags
-from blocklab.notebook.editions import Print, earlier_editions, prints, text_digest
+from blocklab.notebook.editions import Print, text_digest
 from blocklab.notebook.files import Cell
 from blocklab.notebook.remarks import is_remark
 
@@ -12,11 +12,7 @@ from blocklab.notebook.remarks import is_remark
 def written_responses(lesson: Outline, cells: list[Cell]) -> dict[str, str]:
     """The text of each hand-marked cell: found by its tag, or else by the cells around it."""
     source = lesson.notebook["cells"]
-    released = [
-        lesson.stubs.get((lesson.path.stem, tags(c).get("grade_id", "")), c) for c in source
-    ]
-    editions = [edition.cells for edition in earlier_editions(lesson.notebook)]
-    editions += [prints({"cells": released}), prints(lesson.notebook)]
+    editions = list(lesson.editions)
     cells = [cell for cell in cells if not is_remark(cell)]
     texts = [text_digest(cell.source) for cell in cells]
     # A cell of the lesson is known by its id, or by its text, in any edition that was released.

@@ -124,6 +124,11 @@ class Suite:
                 break
         return outcomes
 
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_collect_directory(self, path: Path, parent: pytest.Collector) -> pytest.Dir:
+        """Never a package, whose __init__.py pytest would look up again before each test."""
+        return pytest.Dir.from_parent(parent, path=path)
+
     def pytest_pycollect_makemodule(self, module_path: Path, parent: pytest.Collector) -> Any:
         """The file as it was loaded here, where it can import the course's other files."""
         if (module := self._modules.get(module_path)) is None:

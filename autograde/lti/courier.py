@@ -169,7 +169,7 @@ def _grade(entry: Entry, row: Row, product: str) -> Grade:
     grade.set_grading_progress("PendingManual" if is_pending else "FullyGraded")
     grade.set_activity_progress("Completed")
     extra: dict[str, Any] = {}
-    if handed_in := entry.standing.total.time:  # or the time of this post would count
+    if handed_in := entry.total.time:  # or the time of this post would count
         extra["submission"] = {"submittedAt": _iso(handed_in)}
     if product == "canvas":  # or each post would use one of the attempts that Canvas allows
         extra[CANVAS_SUBMISSION] = {"new_submission": False}

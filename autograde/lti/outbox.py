@@ -6,11 +6,12 @@ and the last thing that the LMS was told of it, which has one row in the gradebo
 
 import sys
 import time
+from collections.abc import Iterable
 from datetime import UTC, datetime
 from enum import StrEnum
 from typing import Any, NamedTuple
 
-from autograde.course import Course, Kind, Standing, State
+from autograde.course import Course, Kind, Score, State
 from autograde.course import tables as t
 from autograde.course.database import find, upsert
 from autograde.lti import members, notes
@@ -43,7 +44,7 @@ class Row(NamedTuple):
 
 
 class Entry(NamedTuple):
-    standing: Standing
+    total: Score
     status: Status
     why: str
     last: Row
@@ -51,59 +52,63 @@ class Entry(NamedTuple):
 
     @property
     def key(self) -> tuple[str, str]:
-        return self.standing.total.student, self.standing.total.assignment
+        return self.total.student, self.total.assignment
 
 
 def entries(
     course: Course,
     student: str | None = None,
     assignment: str | None = None,
-    standings: list[Standing] | None = None,
+    scores: Iterable[tuple[Score, bool]] | None = None,
 ) -> list[Entry]:
-    """Of every grade that there is, or that the LMS was given. Writes nothing."""
+    """Of every grade that there is, or that the LMS was given. Writes nothing.
+
+    `scores`, if the caller has them, each come with whether its student may see it.
+    """
     known, now = notes.read(course), datetime.now(UTC)
     ties = members.ties(course, course.facts(Kind.LMS_USER, student))
     users = {name: user for user, name in ties.items()}
     with course.db.read() as db:
-        found = find(db, t.outbox, student=student, assignment=assignment)
-        told = {(row.student, row.assignment): Row(*row[2:]) for row in found}
+        rows = find(db, t.outbox, student=student, assignment=assignment)
+        told = {(row.student, row.assignment): Row(*row[2:]) for row in rows}
     if student and any(fact.value for fact in course.facts(Kind.DROPPED, student)):
         return []
     listed = []
-    for own in course.standings(assignment, student) if standings is None else standings:
-        total = own.total
+    if scores is None:
+        found = course.standings(assignment, student)
+        scores = ((own.total, own.rules.shows_feedback(now)) for own in found)
+    for total, is_shown in scores:
         last = told.get((total.student, total.assignment), Row())
-        if entry := _entry(own, last, users.get(total.student), known, now):
+        if entry := _entry(total, is_shown, last, users.get(total.student), known):
             listed.append(entry)
     return listed
 
 
 def _entry(
-    own: Standing, last: Row, user: str | None, known: notes.Notes, now: datetime
+    total: Score, is_shown: bool, last: Row, user: str | None, known: notes.Notes
 ) -> Entry | None:
-    total = own.total
     if total.score is None or not total.max_score:
         kept = f", but the LMS may still have {last.score:g}" if last.score is not None else ""
         if total.state == State.EXCUSED:
-            return Entry(own, Status.BY_HAND, f"Excused here{kept}.", last, None)
-        return Entry(own, Status.BY_HAND, f"No grade here{kept}.", last, None) if kept else None
+            return Entry(total, Status.BY_HAND, f"Excused here{kept}.", last, None)
+        return Entry(total, Status.BY_HAND, f"No grade here{kept}.", last, None) if kept else None
     column = known.columns.get(total.assignment)
     owed = Row(user or "", column.url if column else "", *total[3:5], not total.unmarked)
     is_same = owed[:5] == last[:5]
     if is_same and last.status == Status.SENT:
-        return Entry(own, Status.SENT, "", last, None)
-    if not own.rules.shows_feedback(now):
-        return Entry(own, Status.HELD, "The student may not see it yet.", last, None)
+        return Entry(total, Status.SENT, "", last, None)
+    if not is_shown:
+        return Entry(total, Status.HELD, "The student may not see it yet.", last, None)
     if not user:
-        return Entry(own, Status.WAITING, "The LMS has not named this student.", last, None)
+        return Entry(total, Status.WAITING, "The LMS has not named this student.", last, None)
     if not (column or known.columns_url):
-        return Entry(own, Status.WAITING, "No launch has offered the grade service.", last, None)
+        return Entry(total, Status.WAITING, "No launch has offered the grade service.", last, None)
     # The LMS tells two posts apart by their times, and Moodle by whole seconds.
     owed = owed._replace(retry_at=last.stamp + 1)
     if not is_same:
-        return Entry(own, Status.WAITING, known.pause.why, last, owed)
+        return Entry(total, Status.WAITING, known.pause.why, last, owed)
     owed = owed._replace(tries=last.tries, retry_at=max(owed.retry_at, last.retry_at))
-    return Entry(own, Status(last.status), last.why or known.pause.why, last, owed)
+    return Entry(total, Status(last.status), last.why or known.pause.why, last, owed)
 
 
 def record(course: Course, entry: Entry, row: Row) -> None:

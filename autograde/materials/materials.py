@@ -56,6 +56,7 @@ class Materials:
         """`source` is a draft to read in place of the course's own, with its release/ beside it."""
         self.course = course and course.absolute()
         self.source = source or (self.course or BUNDLED) / "source"
+        self._outlines: dict[str, tuple[object, Outline]] = {}
 
     def assignments(self) -> list[str]:
         return sorted({*self._in_source(), *self.exams()})
@@ -76,15 +77,32 @@ class Materials:
             raise BlocklabError(f"There is no assignment called {assignment_id!r}. {choice}")
 
     def outline(self, assignment_id: str) -> Outline:
-        self.require(assignment_id)
-        if assignment_id not in self._in_source():
-            return self.outline_of(read_exam(self.exam_folder(assignment_id)))
+        """As its files are now."""
         folder, release = self.source / assignment_id, self.source.with_name("release")
+        if assignment_id not in self._outlines:
+            self.require(assignment_id)
         texts = {path: path.read_bytes() for path in sorted(folder.glob("[!.]*.ipynb"))}
+        if not texts:
+            self.require(assignment_id)
+            return self.outline_of(read_exam(self.exam_folder(assignment_id)))
         if manifest := self._manifest(folder, texts):
             texts = {folder / manifest.notebook: texts[folder / manifest.notebook]}
         released = (release / assignment_id / path.name for path in texts)
         released_texts = {path: path.read_bytes() for path in released if path.exists()}
+        state = texts, released_texts, manifest
+        then, outline = self._outlines.get(assignment_id, (None, None))
+        if outline is None or (then, outline.version) != (state, self._version(outline)):
+            outline = self._parsed(folder, *state)
+            self._outlines[assignment_id] = state, outline
+        return outline
+
+    def _parsed(
+        self,
+        folder: Path,
+        texts: dict[Path, bytes],
+        released_texts: dict[Path, bytes],
+        manifest: Manifest | None,
+    ) -> Outline:
         notebooks = {path.stem: parse_notebook(path, text) for path, text in texts.items()}
         stubs = {
             (path.stem, grade_id): cell
@@ -94,8 +112,8 @@ class Materials:
         digest = hashlib.sha256(b"".join([*texts.values(), *released_texts.values()])).hexdigest()
         if manifest:
             manifest = self._as_set(manifest, *notebooks.values())
-        title = manifest.title if manifest else assignment_id
-        outline = Outline(assignment_id, title, manifest, notebooks, stubs, {}, {}, digest, folder)
+        title = manifest.title if manifest else folder.name
+        outline = Outline(folder.name, title, manifest, notebooks, stubs, {}, {}, digest, folder)
         checks = {e.id + CHECK_SUFFIX: e.id for e in manifest.exercises} if manifest else {}
         for name, notebook in notebooks.items():
             for grade_id, points in worth(notebook).items():

@@ -9,6 +9,7 @@ from typing import Any
 from autograde.materials.exams import Exam
 from blocklab.content.manifest import Manifest
 from blocklab.errors import BlocklabError
+from blocklab.notebook.editions import Print, earlier_editions, prints
 
 RawCell = dict[str, Any]  # as it stands in a notebook's JSON
 Notebook = dict[str, Any]
@@ -58,6 +59,14 @@ class Outline:
     def cell_ids(self) -> dict[str, list[str]]:
         """The grade_ids in each notebook."""
         return {name: list(tagged(notebook)) for name, notebook in self.notebooks.items()}
+
+    @cached_property
+    def editions(self) -> list[list[Print]]:
+        """Of the lesson's cells: the earlier releases, this one, and the source."""
+        cells = self.notebook["cells"]
+        released = [self.stubs.get((self.path.stem, tags(c).get("grade_id", "")), c) for c in cells]
+        earlier = [edition.cells for edition in earlier_editions(self.notebook)]
+        return [*earlier, prints({"cells": released}), prints(self.notebook)]
 
     def key(self, notebook: str, grade_id: str) -> str:
         """What a cell is called in `points`, `manual` and a Result."""

@@ -1,5 +1,6 @@
 """The grader's handle on one warm process, in bubblewrap."""
 
+import json
 import os
 import socket
 import subprocess
@@ -74,7 +75,7 @@ class WarmProcess:
                 raise NoSandbox(str(fault)) if self.isolated else fault from None
             self._is_warm = True
 
-    def fork(self, cpu_seconds: int, memory_mb: int) -> socket.socket:
+    def fork(self, cpu_seconds: int, memory_mb: int, banned: Iterable[str] = ()) -> socket.socket:
         """Start a child, and return the channel to it."""
         self.wait_until_warm()
         ours, theirs = socket.socketpair()
@@ -82,9 +83,8 @@ class WarmProcess:
             ours.setsockopt(socket.SOL_SOCKET, socket.SO_PASSCRED, True)
         with theirs:
             try:
-                socket.send_fds(
-                    self._control, [b"%d %d" % (cpu_seconds, memory_mb)], [theirs.fileno()]
-                )
+                request = json.dumps([cpu_seconds, memory_mb, list(banned)]).encode()
+                socket.send_fds(self._control, [request], [theirs.fileno()])
             except OSError:
                 ours.close()
                 raise self.fault() from None

@@ -3,6 +3,7 @@
 import signal
 import socket
 import time
+from collections import deque
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
 from dataclasses import dataclass, field
@@ -27,6 +28,13 @@ MAX_ORACLE_ELEMENTS, MAX_ORACLE_AXIS = 20_000, 1024
 _OBSERVATION = TypeAdapter(Observation)
 _SIGNALS = {-number.value: number.name for number in signal.Signals}
 _FROM_OUTSIDE = (signal.SIGKILL, signal.SIGTERM, signal.SIGHUP)
+
+
+Exchange = tuple[bytes, bytes]  # a frame, and the reply to it
+
+
+class Diverged(SandboxFault):
+    """The child has been sent other frames than those that are now wanted."""
 
 
 class Garbled(Stopped):
@@ -57,7 +65,8 @@ def sandboxed(
     """Run the program in a fresh child. Raises Stopped if the answer fails to load, or dies."""
 
     def loaded(program: Program) -> RemoteSubject:
-        subject = RemoteSubject(warm, cpu_seconds, memory_mb, folder or Folder())
+        channel = warm.fork(cpu_seconds, memory_mb, program.banned)
+        subject = RemoteSubject(warm, channel, cpu_seconds, folder or Folder())
         try:
             subject.load(program)
         except BaseException:
@@ -70,15 +79,18 @@ def sandboxed(
 
 
 class RemoteSubject:
-    def __init__(self, warm: WarmProcess, cpu_seconds: int, memory_mb: int, folder: Folder) -> None:
+    def __init__(
+        self, warm: WarmProcess, channel: socket.socket, cpu_seconds: int, folder: Folder
+    ) -> None:
         self.notices: list[str] = []
         self.has_missed = False  # something that was removed
-        self._warm, self._folder = warm, folder
+        self._warm, self._channel, self._folder = warm, channel, folder
         self._cpu_seconds = cpu_seconds
         self._oracle_seconds = 4.0 * cpu_seconds  # of our own work for it
         self._rules: tuple[str, ...] = ()
         self._ended: tuple[int, float] | None = None
-        self._channel: socket.socket = warm.fork(cpu_seconds, memory_mb)
+        self._ahead: deque[Exchange] = deque()
+        self._said: list[Exchange] | None = None
 
     def load(self, program: Program) -> None:
         pid = self._greet(program.folder or Path())
@@ -145,37 +157,66 @@ class RemoteSubject:
                 self._ended = self._warm.reap()
         return self._ended
 
+    def say(self, frame: bytes) -> bytes:
+        """The child's next message after this one, both as they travel."""
+        if not self._ahead:
+            reply = self._send_and_wait(frame)
+        elif self._ahead[0][0] == frame:
+            reply = self._ahead.popleft()[1]
+        else:
+            raise Diverged("the hidden tests did not repeat themselves")
+        if self._said is not None:
+            self._said.append((frame, reply))
+        return reply
+
+    @contextmanager
+    def going_over(self, said: list[Exchange]) -> Iterator[list[Exchange]]:
+        """What has been `said` is not sent a second time. Gives all that is said within."""
+        self._ahead, self._said = deque(said), []
+        try:
+            yield self._said
+        finally:
+            self._ahead, self._said = deque(), None
+
     def _exchange(self, request: Program | Trial | None) -> Any:
         """The child's next message, after this request."""
         frame, oracles = requests.encode(request, self._folder.course) if request else (b"", [])
+        while True:
+            try:
+                reply = wire.decode(self.say(frame))
+            except wire.BadFrame:
+                raise Garbled() from None
+            match reply:
+                case ["ask", [int(number), list(inputs), upstream]] if 0 <= number < len(oracles):
+                    began = time.thread_time()
+                    frame = wire.encode(_consult(oracles[number], inputs, upstream))
+                    self._oracle_seconds -= time.thread_time() - began
+                    if self._oracle_seconds < 0:
+                        raise self._out_of_patience()
+                case _:
+                    return reply
+
+    def _send_and_wait(self, frame: bytes) -> bytes:
         try:
-            while True:
-                if frame:
-                    self._channel.settimeout(max(self._patience.seconds, 1e-3))
-                    self._channel.sendall(frame)
-                self._patience.wait_for(self._channel)
-                match reply := wire.receive(
-                    self._channel, time.monotonic() + self._patience.seconds
-                ):
-                    case ["ask", [int(number), list(inputs), upstream]] if (
-                        0 <= number < len(oracles)
-                    ):
-                        began = time.thread_time()
-                        frame = wire.encode(_consult(oracles[number], inputs, upstream))
-                        self._oracle_seconds -= time.thread_time() - began
-                        if self._oracle_seconds < 0:
-                            raise TimeoutError
-                    case ["missed", _] if not self.has_missed:
-                        self.has_missed, frame = True, b""
-                    case _:
-                        return reply
+            self._channel.settimeout(max(self._patience.seconds, 1e-3))
+            if frame:
+                self._channel.sendall(frame)
+            self._patience.wait_for(self._channel)
+            reply = wire.receive_frame(self._channel, time.monotonic() + self._patience.seconds)
         except TimeoutError:
-            self.close()
-            raise self._timeout(f"{2 * self._cpu_seconds} seconds") from None
+            raise self._out_of_patience() from None
         except (EOFError, ConnectionError):
             raise self._death() from None
         except wire.BadFrame:
             raise Garbled() from None
+        if reply == wire.MISSED and not self.has_missed:
+            self.has_missed = True
+            return self._send_and_wait(b"")
+        return reply
+
+    def _out_of_patience(self) -> Stopped:
+        self.close()
+        return self._timeout(f"{2 * self._cpu_seconds} seconds")
 
     def _death(self) -> Stopped:
         code, seconds = self.close()

@@ -1,5 +1,6 @@
 """Worker processes that each hold one warm Grader. The process that uses them imports no NumPy."""
 
+import gc
 import os
 import queue
 import subprocess
@@ -181,6 +182,7 @@ def _work(pipe: Connection) -> None:
     threading.Thread(target=end_with_parent, daemon=True).start()
     course, sandbox = pipe.recv()
 
+    gc.set_threshold(50_000)  # by default, a tenth of the time goes on looking over torch's objects
     from autograde.grading.grader import Grader
 
     try:

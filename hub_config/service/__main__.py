@@ -1,10 +1,12 @@
 """Started by the hub or by `blocklab join`, which pass the address and token in the environment."""
 
 import asyncio
+import gc
 import os
 import secrets
 import signal
 import sys
+import threading
 from pathlib import Path
 from urllib.parse import urlparse
 
@@ -119,11 +121,13 @@ async def serve(course: Course) -> None:
     application.listen(
         address.port or 0, address.hostname, xheaders=True, max_body_size=MAX_FORM_BYTES
     )
+    threading.Thread(target=course.overview.read, daemon=True).start()  # before a page needs it
     stopped = asyncio.Event()
     asyncio.get_running_loop().add_signal_handler(signal.SIGINT, stopped.set)
     await stopped.wait()
 
 
 if __name__ == "__main__":
+    gc.set_threshold(50_000)  # by default, a third of the time of reading a class goes on it
     enable_pretty_logging()
     asyncio.run(serve(Course.open(sys.argv[1])))

@@ -1,5 +1,7 @@
 """What is kept but not graded or not exported, and settling it."""
 
+from collections import Counter
+from collections.abc import Callable, Container
 from typing import Any, NamedTuple
 
 from autograde.course import (
@@ -13,6 +15,8 @@ from autograde.course import (
     notices,
     strays,
 )
+from autograde.course.views import reports
+from autograde.course.views.overview import Snapshot, Tally
 from blocklab.content.files import storable
 from hub_config import enrolment
 from hub_config.service.base import points
@@ -31,23 +35,28 @@ class LooseEnds(NamedTuple):
     doubts: list[tuple[Standing, str]]  # by exercise
 
 
-def loose_ends(course: Course, everything: list[Standing]) -> LooseEnds:
-    """From the whole class's standings."""
-    roll, older = course.roll(), {}
-    for name in course.assignments():
-        own = [standing for standing in everything if standing.total.assignment == name]
-        if found := course.graded_by_older_tests(name, own):
-            older[name] = len(found)
+def loose_ends(course: Course, seen: Snapshot, tallies: dict[str, Counter[Tally]]) -> LooseEnds:
+    """`tallies` are those of the whole class."""
+    roll, older = seen.roll, Counter[str]()
+    for name, counts in tallies.items():
+        if graded := {tally: n for tally, n in counts.items() if tally.graded_by is not None}:
+            version = course.materials.version(name)
+            older[name] = sum(
+                n for tally, n in graded.items() if version and tally.graded_by != version
+            )
+    listed, unlisted = (
+        [own for student in among for own in seen.rows[student.id].unsettled] for among in roll[:2]
+    )
     return LooseEnds(
-        troubled=course.needs_attention(),
+        troubled=reports.unresolved(listed + unlisted),
         unlisted=roll.unlisted,
         spellings=notices.spellings(roll.listed),
         strays=[(storable(path), why) for path, why in course.strays()],
-        overrides=[(s, key) for s in everything for key in s.outdated if key in s.layout.points],
-        too_late=[own for own in everything if own.total.state == State.TOO_LATE],
-        older=older,
+        overrides=[(own, key) for own in listed for key in own.lapsed],
+        too_late=[own for own in listed if own.total.state == State.TOO_LATE],
+        older=+older,
         unbuilt=[note for name in course.assignments() for note in notices.unbuilt(course, name)],
-        doubts=[(own, key) for own in everything for key in own.doubts],
+        doubts=[(own, key) for own in listed for key in own.doubts],
     )
 
 
@@ -55,10 +64,11 @@ class Attention(FormPage):
     template = "attention.html"
 
     def contents(self, *path: str) -> dict[str, Any]:
-        course, loose = self.course, loose_ends(self.course, self.course.standings())
+        course, seen = self.course, self.course.overview.read()
+        loose = loose_ends(course, seen, seen.tallies(student.id for student in seen.roll.listed))
         return {
             "loose": loose,
-            "students": course.students(),
+            "students": seen.roll.listed,
             "assignments": course.assignments(),
             "work": {s.id: len(course.attempts(s.id)) for s in loose.unlisted},
         }
@@ -109,35 +119,41 @@ class Attention(FormPage):
         return f"{path} is now in {strays.set_aside(self.course, path)}/."
 
     def do_settle_doubt(self) -> str:
-        student, assignment, key = map(self.field, ("student", "assignment", "exercise"))
-        student, assignment = self.course.student(student).id, self.course.source(assignment).id
-        with self.course.change() as change:
-            own = change.standing(student, assignment)
-            if key not in own.doubts or self.field("counted") != str(own.total.attempt_id):
-                raise Conflict(f"{key} of {student} has changed since you opened this page.")
+        def decide(own: Standing, key: str) -> Mark:
             score = own.counted.parts[key].score if own.counted and self.field("keep") else 0.0
-            change.mark(student, assignment, key, own.marks.get(key, Mark())._replace(points=score))
-        self.course.publish(assignment, student)
-        return f"{student} has {points(score)} for {key}."
+            return own.marks.get(key, Mark())._replace(points=score)
+
+        return self.settle(lambda own: own.doubts, decide)
 
     def do_keep_override(self) -> str:
-        return self.settle_override(keep=True)
+        def decide(own: Standing, key: str) -> Mark:
+            title = (
+                f"Give {own.total.student} {points(own.outdated[key].points)} for this {key} too?"
+            )
+            now = f"The grader's {points(own.exercises[key].score)} then no longer counts."
+            self.ask("Keep", title, now)
+            return own.outdated[key]
+
+        return self.settle(lambda own: own.outdated, decide)
 
     def do_clear_override(self) -> str:
-        return self.settle_override(keep=False)
+        return self.settle(
+            lambda own: own.outdated, lambda own, key: own.outdated[key]._replace(points=None)
+        )
 
-    def settle_override(self, keep: bool) -> str:
+    def settle(
+        self,
+        open_ones: Callable[[Standing], Container[str]],
+        decide: Callable[[Standing, str], Mark],
+    ) -> str:
+        """Mark the form's exercise, if it is still as the page showed it."""
         student, assignment, key = map(self.field, ("student", "assignment", "exercise"))
         student, assignment = self.course.student(student).id, self.course.source(assignment).id
         with self.course.change() as change:
             own = change.standing(student, assignment)
-            if key not in own.outdated or self.field("counted") != str(own.total.attempt_id):
+            if key not in open_ones(own) or self.field("counted") != str(own.total.attempt_id):
                 raise Conflict(f"{key} of {student} has changed since you opened this page.")
-            mark = own.outdated[key]
-            if keep:
-                now = f"The grader's {points(own.exercises[key].score)} then no longer counts."
-                self.ask("Keep", f"Give {student} {points(mark.points)} for this {key} too?", now)
-            change.mark(student, assignment, key, mark if keep else mark._replace(points=None))
+            change.mark(student, assignment, key, decide(own, key))
         self.course.publish(assignment, student)
         score = self.course.standing(student, assignment).exercises[key].score
         return f"{student} has {points(score)} for {key}."

@@ -7,6 +7,7 @@ gets the first one's answer.
 import hashlib
 import math
 import secrets
+from collections.abc import Callable
 from datetime import datetime
 from typing import Any, NamedTuple
 
@@ -152,15 +153,21 @@ class FormPage(Page):
 
     # Showing part of a class
 
-    def in_section(self) -> tuple[list[Student], dict[str, Any]]:
+    def in_section(
+        self, everyone: list[Student] | None = None
+    ) -> tuple[list[Student], dict[str, Any]]:
         """The class or the section that the address asks for, and what its filter shows."""
-        everyone, wanted = self.course.students(), self.get_query_argument("section", "")
+        everyone = self.course.students() if everyone is None else everyone
+        wanted = self.get_query_argument("section", "")
         chosen = [s for s in everyone if not wanted or folded(s.section) == folded(wanted)]
         return chosen, {"sections": section_names(everyone), "section": wanted}
 
-    def matches(self, student: Student) -> bool:
-        wanted = folded(self.get_query_argument("find", ""))
-        return wanted in folded(f"{student.id} {student.name} {student.email}")
+    def found(self, rows: list[Any], whose: Callable[[Any], Student] = lambda s: s) -> list[Any]:
+        """Those that the page's search finds."""
+        if not (wanted := folded(self.get_query_argument("find", ""))):
+            return rows
+        pairs = zip(rows, map(whose, rows), strict=True)
+        return [row for row, s in pairs if wanted in folded(f"{s.id} {s.name} {s.email}")]
 
     def one_page(self, rows: list[Any]) -> dict[str, Any]:
         pages = max(1, -(-len(rows) // ROWS))
@@ -175,7 +182,9 @@ class FormPage(Page):
 
 
 def section_names(students: list[Student]) -> list[str]:
-    return sorted({folded(s.section): s.section for s in students if s.section}.values())
+    return sorted(
+        {folded(name): name for name in dict.fromkeys(s.section for s in students) if name}.values()
+    )
 
 
 def counted(number: int, noun: str) -> str:

@@ -1,15 +1,13 @@
 """The class at a glance: the whole course, and one assignment."""
 
-from collections import defaultdict
 from collections.abc import Iterable
 from contextlib import suppress
-from datetime import UTC, datetime
+from itertools import chain
 from statistics import fmean, median
 from typing import Any, NamedTuple
 
 from autograde import lms
-from autograde.course import ClassRow, Outline, Standing
-from autograde.course.standings import course_total
+from autograde.course import ClassRow, Outline
 from autograde.course.views import reports
 from autograde.materials.keys import read_keys
 from blocklab.errors import BlocklabError
@@ -72,37 +70,35 @@ class Overview(ClassPage):
     template = "overview.html"
 
     def contents(self, *path: str) -> dict[str, Any]:
-        course, settings, now = self.course, self.course.settings, datetime.now(UTC)
-        (students, choice), everything = self.in_section(), course.standings()
-        by_student: dict[str, dict[str, Standing]] = defaultdict(dict)
-        for own in everything:
-            by_student[own.total.student][own.total.assignment] = own
-        totals = {s.id: course_total(s.id, by_student[s.id], settings, now) for s in students}
+        course, settings, seen = self.course, self.course.settings, self.course.overview.read()
+        students, choice = self.in_section(seen.roll.listed)
+        everyone = seen.tallies(student.id for student in seen.roll.listed)
+        tallies = seen.tallies(s.id for s in students) if choice["section"] else everyone
         assignments = []
         for name, state in self.availability().items():
-            outline = course.outline(name)
-            scores = [its.total for s in students if (its := by_student[s.id].get(name))]
+            outline, counts = course.outline(name), tallies[name].items()
+            scores = chain.from_iterable([tally.score] * count for tally, count in counts)
             assignments.append(
                 {
                     "outline": outline,
                     "state": state,
                     "policy": settings.policy_for(name),
-                    "unmarked": sum(score.unmarked for score in scores),
-                    "spread": spread((score.score for score in scores), outline.max_score),
+                    "unmarked": sum(tally.unmarked * count for tally, count in counts),
+                    "spread": spread(scores, outline.max_score),
                 }
             )
-        rows = [(s, by_student[s.id], totals[s.id]) for s in students if self.matches(s)]
         return {
             "assignments": assignments,
             "class_size": len(students),
-            "totals": spread((total.so_far for total in totals.values()), 100),
+            "totals": spread((seen.rows[s.id].total.so_far for s in students), 100),
             "grace_days": settings.policy.grace_days,
             "queue": course.queue(),
-            "loose": attention.loose_ends(course, everything),
+            "loose": attention.loose_ends(course, seen, everyone),
             "unsound_settings": unsound_settings(course),
-            "lms": summary(course, everything),
+            "lms": summary(course, seen),
+            "by_student": seen.rows,
             **choice,
-            **self.one_page(rows),
+            **self.one_page(self.found(students)),
         }
 
 
@@ -133,12 +129,12 @@ class AssignmentPage(ClassPage):
             "spread": spread((row.total.score for row in graded), outline.max_score),
             "class_size": len(table),
             "mistakes": sorted(mistakes, key=lambda mistake: -len(mistake.students)),
-            "replies": reports.replies(course, (row.total for row in graded)),
+            "replies": reports.replies(course, assignment, (row.total for row in graded)),
             "keys": self.keys(outline),
             "troubled": course.needs_attention(assignment),
             "older": len(course.graded_by_older_tests(assignment, among)),
             **choice,
-            **self.one_page([row for row in table if self.matches(row.student)]),
+            **self.one_page(self.found(table, lambda row: row.student)),
         }
 
     def do_moodle(self, assignment: str) -> Reply:

@@ -4,17 +4,19 @@ from collections import Counter
 from datetime import UTC, datetime
 from typing import Any
 
-from autograde.course import Course, Standing
+from autograde.course import Course
+from autograde.course.views.overview import Snapshot
 from autograde.lti import matching, members, notes, outbox, tool
 from autograde.lti.outbox import Status
 from hub_config.service.forms import FormPage, counted
 
 
-def summary(course: Course, standings: list[Standing]) -> dict[str, Any] | None:
+def summary(course: Course, seen: Snapshot) -> dict[str, Any] | None:
     """For the course page. None for a course with no LMS."""
     if not course.settings.lti.url:
         return None
-    return _summary(course, outbox.entries(course, standings=standings))
+    scores = ((own, a not in row.hidden) for row in seen.listed for a, own in row.scores.items())
+    return _summary(course, outbox.entries(course, scores=scores))
 
 
 def _summary(course: Course, entries: list[outbox.Entry]) -> dict[str, Any]:
@@ -33,7 +35,7 @@ class LmsPage(FormPage):
         course, wanted = self.course, self.get_query_argument("status", "")
         entries = outbox.entries(course) if course.settings.lti.url else []
         students, tied = course.students(), set(members.ties(course).values())
-        shown = {student.id: student for student in students if self.matches(student)}
+        shown = {student.id: student for student in self.found(students)}
         rows = [
             (shown[entry.key[0]], entry)
             for entry in sorted(entries, key=lambda entry: list(Status).index(entry.status))

@@ -45,7 +45,7 @@ class People(FormPage):
             "sheets": {name: read_sheet(path) for name, path in sheets(self.course).items()},
             "no_login": {student.id for student in self.without_login()},
             **choice,
-            **self.one_page([student for student in students if self.matches(student)]),
+            **self.one_page(self.found(students)),
         }
 
     def without_login(self) -> list[Student]:

@@ -19,7 +19,7 @@ class ProctorPage(FormPage):
         course, now = self.course, datetime.now(UTC)
         rules, (students, choice) = proctoring.rules(course, name), self.in_section()
         room = places(course, name, students if choice["section"] else None)
-        shown = self.one_page([place for place in room if self.matches(place.student)])
+        shown = self.one_page(self.found(room, lambda place: place.student))
         counts = Counter(place.state for place in room)
         return {
             "exam": course.source(name).exam,

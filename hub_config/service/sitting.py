@@ -118,6 +118,6 @@ class Finish(Api):
     in_closed_book = True
 
     async def post(self, exam: str) -> None:
-        await self.in_thread(clock, self.course, self.name, exam)
+        await self.in_thread(clock, self.course, self.name, exam)  # a 404, if they never started
         await self.in_thread(proctoring.finish, self.course, self.name, exam)
         self.write(await self.in_thread(clock, self.course, self.name, exam))

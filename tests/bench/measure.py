@@ -1,6 +1,7 @@
 """What a command costs, with every process that it starts."""
 
 import ctypes
+import math
 import os
 import resource
 import select
@@ -9,8 +10,11 @@ import tempfile
 import time
 from contextlib import suppress
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import psutil
+from rich.console import Console
+from rich.table import Table
 
 PR_SET_CHILD_SUBREAPER = 36
 
@@ -34,7 +38,7 @@ def measure(command: list, cwd) -> Usage:
         process = subprocess.Popen(command, cwd=cwd, stdout=log, stderr=log)
         pidfd = os.pidfd_open(process.pid)
         while not select.select([pidfd], [], [], 2)[0]:
-            peak = max(peak, _memory())
+            peak = max(peak, memory())
         wall = time.monotonic() - start
         os.close(pidfd)
         if process.wait():
@@ -46,6 +50,30 @@ def measure(command: list, cwd) -> Usage:
     return Usage(wall, _children_cpu() - before, peak)
 
 
+class Row(NamedTuple):
+    work: str
+    seconds: list[float]
+    target: float | None = None
+
+
+def timed(request, *args) -> float:
+    start = time.monotonic()
+    request(*args).raise_for_status()
+    return time.monotonic() - start
+
+
+def show(rows: list[Row]) -> None:
+    table = Table("Seconds", "n", "median", "95%", "most", "target for 95%")
+    for work_done, seconds, target in rows:
+        ranked = sorted(seconds)
+        median, high, most = (ranked[math.ceil(len(ranked) * q) - 1] for q in (0.5, 0.95, 1))
+        verdict = f"{target:g}: {'met' if high < target else 'MISSED'}" if target else ""
+        table.add_row(
+            work_done, str(len(ranked)), *(f"{s:.3f}" for s in (median, high, most)), verdict
+        )
+    Console(width=110).print(table)
+
+
 def report(label: str, figure: str) -> None:
     print(f"{label:<44}{figure}", flush=True)
 
@@ -55,7 +83,7 @@ def _children_cpu() -> float:
     return usage.ru_utime + usage.ru_stime
 
 
-def _memory() -> int:
+def memory() -> int:
     total = 0
     for process in psutil.Process().children(recursive=True):
         with suppress(psutil.Error):

@@ -1,7 +1,7 @@
-"""The same assignment as a stock nbgrader course: the hidden suite runs in its assert cells.
+"""An assignment as a stock nbgrader course, with no pytest session, sandbox or diagnosis.
 
-Each check cell holds a plain loop that calls the very test methods that blocklab runs, on the
-definition in the kernel. There is no pytest session, no sandbox and no diagnosis on this side.
+The cheapest is 01-norms cut down to its two answers and two plain assert cells. The other keeps the
+lesson, and each check cell calls the very test methods that blocklab runs.
 """
 
 import copy
@@ -27,7 +27,25 @@ for tests in runpy.run_path({suite!r}).values():
 ### END HIDDEN TESTS"""
 
 
-def make_course(root: Path, assignment: str) -> None:
+IMPORTS = "import torch\nfrom torch import Tensor, nn\n"
+PLAIN_CHECK = """\
+### BEGIN HIDDEN TESTS
+x = torch.randn(3, 5, 7)
+assert torch.allclose({name}(7)(x), torch.nn.functional.{id}(x, (7,), eps=1e-5), atol=1e-4)
+### END HIDDEN TESTS"""
+
+
+def cheapest(notebook: dict) -> dict:
+    """Of 01-norms, its source or a submission."""
+    coding = LESSONS["01-norms"].manifest.coding
+    checks = {f"{e.id}_check": PLAIN_CHECK.format(**vars(e)) for e in coding}
+    texts = {cell["id"]: "".join(cell["source"]) for cell in notebook["cells"]}
+    texts = {e.id: IMPORTS + texts[e.id] for e in coding} | checks
+    cells = [c | {"source": texts[c["id"]]} for c in notebook["cells"] if c["id"] in texts]
+    return notebook | {"cells": cells}
+
+
+def with_our_tests(assignment: str) -> dict:
     lesson = LESSONS[assignment]
     checks = {}
     for exercise in lesson.manifest.exercises:
@@ -41,7 +59,11 @@ def make_course(root: Path, assignment: str) -> None:
     notebook = copy.deepcopy(lesson.notebook)
     for cell in notebook["cells"]:
         cell["source"] = checks.get(cell["id"], cell["source"])
-    path = root / "source" / assignment / lesson.path.name
+    return notebook
+
+
+def make_course(root: Path, assignment: str, notebook: dict) -> None:
+    path = root / "source" / assignment / LESSONS[assignment].path.name
     path.parent.mkdir(parents=True)
     path.write_text(json.dumps(notebook))
     (root / "nbgrader_config.py").write_text("c = get_config()\n")

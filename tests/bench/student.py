@@ -1,4 +1,7 @@
-"""What a student waits for: a check cell, and local pytest.    python -m tests.bench.student"""
+"""What a student waits for: a check cell, pytest and Validate.
+
+python -m tests.bench.student
+"""
 
 import contextlib
 import io
@@ -50,11 +53,13 @@ def local_pytest() -> None:
             path = Path(folder, name, LESSONS[name].path.name)
             path.parent.mkdir()
             path.write_text(json.dumps(LESSONS[name].notebook))
-            seconds = median("-m", "pytest", cwd=path.parent)
-            report(
-                f"pytest in {name}",
-                f"{seconds:.2f} s, {seconds / floor:.2f} times `import torch` (target 2)",
-            )
+            validate = "blocklab.student.validation", path, "outcome.json"  # as its button does
+            for label, command in {"pytest": ["pytest"], "Validate": validate}.items():
+                seconds = median("-m", *command, cwd=path.parent)
+                report(
+                    f"{label} in {name}",
+                    f"{seconds:.2f} s, {seconds / floor:.2f} times `import torch` (target 2)",
+                )
 
 
 if __name__ == "__main__":

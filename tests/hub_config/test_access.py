@@ -183,7 +183,7 @@ def test_an_instructor_made_a_marker_loses_the_pages_and_the_server_at_once(hub)
     sees_the_seed = f"import os; print(os.path.exists({str(hub.course.root / 'seed')!r}))"
     assert teacher.run(sees_the_seed) == "True" and teacher.page("class").ok
     teacher.run("import subprocess; subprocess.Popen(['sleep', '299'], start_new_session=True)")
-    server = hub.child("jupyterhub.singleuser")
+    server = hub.child("blocklab.exchange.server")
     family = [server, *server.children(recursive=True)]
     assert len(family) >= 3
 

@@ -48,7 +48,7 @@ def test_a_pair_is_shown_side_by_side_as_text(hub, page):
 
 def test_a_doubt_is_settled_either_way(hub, page):
     page.goto(f"{hub.service}/class")
-    page.get_by_role("link", name="May be borrowed: 2").click()
+    page.get_by_role("link", name="May use a built-in: 2").click()
     assert_accessible(page)
     look_at(page, "doubts")
     page.get_by_role("button", name="Keep the points for s01").click()

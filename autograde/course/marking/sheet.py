@@ -7,14 +7,13 @@ import threading
 from collections import defaultdict
 from typing import Any, NamedTuple
 
-from sqlalchemy import Connection, select
+from sqlalchemy import Connection
 
-from autograde.course import facts, rows, students
-from autograde.course import tables as t
+from autograde.course import facts, students
+from autograde.course.changes import Look
 from autograde.course.folder import Folder
 from autograde.course.ledger import FEW, Ledger
 from autograde.course.records import Fact, Kind, State, Student
-from autograde.course.settings import Settings
 from autograde.course.standings import UNGRADED, Standing
 
 
@@ -41,9 +40,7 @@ class Sheet:
     def __init__(self, course: Folder, assignment: str) -> None:
         self._course, self._assignment = course, assignment
         self._lock = threading.Lock()
-        self._settings: Settings | None = None
-        self._last_fact = 0
-        self._regrades: set[tuple[Any, ...]] = set()
+        self._look: Look | None = None
         self._class: dict[str, Student] = {}
         self._answers: dict[str, dict[str, Answer]] = {}  # by student, and then by question
 
@@ -58,26 +55,19 @@ class Sheet:
             return [own[key] for own in found if key in own], self._class
 
     def _catch_up(self, db: Connection) -> None:
-        f, a, settings = t.fact.c, t.attempt.c, self._course.settings
-        is_new, last = settings != self._settings, rows.last_fact(db)
-        since = select(f.kind, f.student).where(f.id > (last if is_new else self._last_fact))
-        said = {*db.execute(since), *db.execute(select(t.journal.c.event, t.journal.c.student))}
-        # A regrade that gives the same score appends no fact, and may yet find another answer.
-        again = select(a.student, a.id, a.ticket, a.lane).where(a.assignment == self._assignment)
-        regrades = set(map(tuple, db.execute(again.where(a.ticket > 0))))
-        kinds = {kind for kind, _ in said}
-        changed = {name for _, name in said if name} | {r[0] for r in regrades ^ self._regrades}
-        if is_new or kinds - {Kind.MARK, Kind.RUBRIC, Kind.GRADE, Kind.REQUEST}:
-            self._class = {student.id: student for student in students.roll(db).listed}
-        if is_new or Kind.LAYOUT in kinds or len(changed) > FEW:
-            self._answers = self._of(db, None)
+        look = Look.at(db, self._course, self._assignment)
+        changes = look.since(db, self._look)
+        if changes.students is None or len(changes.students) > max(FEW, len(self._class) / 4):
+            self._answers = self._of(db, look, None)
         else:
-            for name in changed:
-                self._answers[name] = self._of(db, name).get(name, {})
-        self._settings, self._last_fact, self._regrades = settings, last, regrades
+            for name in changes.students:
+                self._answers[name] = self._of(db, look, name).get(name, {})
+        if changes.in_roll or (changes.students or set()) - self._class.keys():
+            self._class = {student.id: student for student in students.roll(db).listed}
+        self._look = look
 
-    def _of(self, db: Connection, student: str | None) -> dict[str, dict[str, Answer]]:
-        book = Ledger(db, self._course, self._assignment, student)
+    def _of(self, db: Connection, look: Look, student: str | None) -> dict[str, dict[str, Answer]]:
+        book = Ledger(db, self._course, self._assignment, student, look.scheme)
         marks: dict[str, dict[str, Fact]] = defaultdict(dict)
         for fact in facts.read(db, [Kind.MARK], student, self._assignment):
             marks[fact.student][fact.item] = fact

@@ -38,6 +38,8 @@ def _value(kind: str, value: Any, settings: Settings) -> str:
             return f"with {round(Start(**value).allowed, 1):g} minutes"
         case Kind.ADDED_TIME:
             return f"{value['minutes']:g} minutes"
+        case Kind.REGRADE:
+            return _plain({"attempts": value["attempts"]})
         case Kind.ATTEMPT:
             mends = f", in place of attempt {value['mends']}" if value["mends"] else ""
             return (f"files {value['checksum'][:12]}" if value["checksum"] else "unread") + mends

@@ -1,22 +1,27 @@
 """The class's scores and mistakes."""
 
+import json
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable
-from datetime import UTC, datetime
 from typing import NamedTuple
 
-from sqlalchemy import select
+from sqlalchemy import bindparam, select
 
-from autograde.course import facts, rows, students
+from autograde.course import facts, students
 from autograde.course import tables as t
 from autograde.course.folder import Folder
 from autograde.course.ledger import Ledger
-from autograde.course.records import Attempt, ClassRow, CommonMistake, Kind, Score, Total
+from autograde.course.records import Attempt, ClassRow, CommonMistake, Kind, Score, State
 from autograde.course.settings import Settings
-from autograde.course.standings import Scheme, Standing, course_total
+from autograde.course.standings import Standing
 
 TROUBLED = select(t.attempt.c.student).where(t.attempt.c.problem != "").distinct()
+RESULTS = (
+    select(t.result.c.attempt_id, t.result.c.json)
+    .join(t.attempt)
+    .where(t.attempt.c.assignment == bindparam("assignment"))
+)
 REPLY = re.compile(r"^q(\d+) = (.*)$", re.MULTILINE)  # a line of an answer sheet, as it was graded
 BINS = 10
 
@@ -59,11 +64,6 @@ def class_table(course: Folder, assignment: str) -> list[ClassRow]:
     return [ClassRow(student, own.total, own.exercises) for student, own in pairs]
 
 
-def totals(course: Folder, student: str | None) -> list[Total]:
-    (book, names), now = _read(course, None, student), datetime.now(UTC)
-    return [course_total(name, book.standings(name), book.scheme.settings, now) for name in names]
-
-
 def mistakes(course: Folder, assignment: str, among: Iterable[Standing]) -> list[CommonMistake]:
     order = list(course.outline(assignment).points)
     made: dict[tuple[str, str], list[str]] = defaultdict(list)
@@ -76,19 +76,18 @@ def mistakes(course: Folder, assignment: str, among: Iterable[Standing]) -> list
     return sorted(found, key=lambda m: (order.index(m.exercise), -len(m.students), m.mistake))
 
 
-def replies(course: Folder, counted: Iterable[Score]) -> list[Replies]:
-    """To each question of these scores' assignment. A bad key shows as one common wrong reply."""
-    attempts = {score.student: score.attempt_id for score in counted if score.attempt_id}
+def replies(course: Folder, assignment: str, counted: Iterable[Score]) -> list[Replies]:
+    """To each question, in these scores' attempts. A bad key shows as one common wrong reply."""
+    whose = {score.attempt_id: score.student for score in counted if score.attempt_id}
     given: dict[int, list[tuple[str, str, bool]]] = defaultdict(list)
     with course.db.read() as db:
-        for student, attempt_id in attempts.items():
-            result = rows.result(db, attempt_id)
-            for sheet in result.exercises.values() if result else ():
-                passed = {check.title: check.passed for check in sheet.checks}
-                for number, reply in REPLY.findall(sheet.source):
+        for attempt_id, result in db.execute(RESULTS, {"assignment": assignment}):
+            for sheet in json.loads(result)["exercises"].values() if attempt_id in whose else ():
+                for number, reply in REPLY.findall(sheet["source"]):
+                    passed = {check["title"]: check["passed"] for check in sheet["checks"]}
                     if (is_right := passed.get(f"Question {number}")) is not None:
-                        given[int(number)].append((student, reply, is_right))
-    return [_tally(f"q{number}", given[number], len(attempts)) for number in sorted(given)]
+                        given[int(number)].append((whose[attempt_id], reply, is_right))
+    return [_tally(f"q{number}", sorted(given[number]), len(whose)) for number in sorted(given)]
 
 
 def _tally(question: str, given: list[tuple[str, str, bool]], everyone: int) -> Replies:
@@ -105,9 +104,9 @@ def _tally(question: str, given: list[tuple[str, str, bool]], everyone: int) -> 
 def distribution(scores: Iterable[float | None], most: float) -> list[int]:
     """How many scores lie in each tenth of the maximum. The last has full marks and above."""
     counts = [0] * BINS
-    for score in scores:
+    for score, count in Counter(scores).items():
         if score is not None and most:
-            counts[min(BINS - 1, int(round(BINS * score / most, 6)))] += 1
+            counts[min(BINS - 1, int(round(BINS * score / most, 6)))] += count
     return counts
 
 
@@ -115,8 +114,8 @@ def moved_by(course: Folder, settings: Settings) -> list[tuple[Score, Score]]:
     """The scores that other settings would change: as they are, and as they would be."""
     book, names = _read(course, None, None)
     before = [own.total for own in book.each(names, None)]
-    layouts = {name: layout for name, (layout, _) in book.scheme.assignments.items()}
-    book.scheme = Scheme(settings, {a: (layouts[a], settings.policy_for(a)) for a in layouts})
+    terms = {a: (own, settings.policy_for(a)) for a, (own, _) in book.scheme.assignments.items()}
+    book.scheme = book.scheme._replace(settings=settings, assignments=terms)
     after = (own.total for own in book.each(names, None))
     return [(old, new) for old, new in zip(before, after, strict=True) if old.score != new.score]
 
@@ -125,11 +124,10 @@ def needs_attention(course: Folder, assignment: str | None) -> list[Attempt]:
     course.chosen(assignment)
     with course.db.read() as db:
         names = set(db.scalars(TROUBLED)) - facts.by_student(db, Kind.DROPPED).keys()
-        found = [
-            attempt
-            for name in names
-            for own in Ledger(db, course, assignment, name).each([name], assignment)
-            if not own.rules.fact(Kind.EXCUSED)
-            for attempt in own.unresolved
-        ]
+        books = ((name, Ledger(db, course, assignment, name)) for name in names)
+        return unresolved(own for name, book in books for own in book.each([name], assignment))
+
+
+def unresolved(among: Iterable[Standing]) -> list[Attempt]:
+    found = [a for own in among if own.total.state != State.EXCUSED for a in own.unresolved]
     return sorted(found, key=lambda a: (a.assignment, a.student, a.number))

@@ -6,13 +6,13 @@ import pickle
 import socket
 import tempfile
 from contextlib import suppress
-from dataclasses import fields, is_dataclass, replace
+from dataclasses import replace
 from functools import cache, partial, reduce
 from pathlib import Path
 from typing import Any
 
 from blocklab.content.imports import load_file
-from blocklab.running.observation import Stopped
+from blocklab.running.observation import Fault, Layout, Observation, Stopped
 from blocklab.running.program import load, working_in
 from blocklab.trials import Oracle
 
@@ -25,8 +25,7 @@ def serve(channel: socket.socket, cpu_seconds: int) -> None:
     program = replace(Unpacker(channel, folder).load(), folder=folder)
     with working_in(folder):
         if program.bans == "removed":
-            tell_once = cache(partial(channel.sendall, wire.encode(["missed", None])))
-            removal.take_away(program, tell_once)
+            removal.take_away(program, cache(partial(channel.sendall, wire.MISSED)))
         elif program.bans == "nudged":
             removal.nudge(program)
         try:
@@ -45,9 +44,9 @@ def _send(channel: socket.socket, kind: str, content: Any) -> None:
 
 
 def _as_data(value: Any) -> Any:
-    if is_dataclass(value):
-        return {field.name: _as_data(getattr(value, field.name)) for field in fields(value)}
-    return value
+    if isinstance(value, Observation):  # most of whose fields are empty, as by default
+        return {n: _as_data(field) for n, field in vars(value).items() if n == "output" or field}
+    return vars(value) if isinstance(value, Fault | Layout) else value
 
 
 def _unpack_files(channel: socket.socket) -> Path | None:
@@ -69,7 +68,7 @@ class Unpacker(pickle.Unpickler):
     """Reads the grader's next request, and redeems the tickets in it."""
 
     def __init__(self, channel: socket.socket, folder: Path | None) -> None:
-        super().__init__(io.BytesIO(wire.receive_frame(channel)[1]))
+        super().__init__(io.BytesIO(wire.receive_frame(channel)[wire.HEADER.size :]))
         self._channel, self._folder = channel, folder
 
     def find_class(self, module: str, name: str) -> Any:

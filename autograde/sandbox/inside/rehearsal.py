@@ -12,7 +12,7 @@ import cloudpickle  # noqa: F401  (an author's functions are unpacked with it)
 from blocklab.running.program import load
 from blocklab.running.values import torch_in_use
 
-from . import removal, wire
+from . import wire
 
 # Python specialises a function's code, in place, after its first few calls. Done here, that spares
 # each child from copying the pages.
@@ -38,8 +38,6 @@ def rehearse(names: Sequence[str]) -> None:
     if torch := torch_in_use():
         from . import oracles  # noqa: F401
 
-        removal.all_operators()
-        removal.torchs_own()
         # More threads would change no result, and would run into the limit on them.
         torch.set_num_threads = torch.set_num_interop_threads = lambda count: None
 
@@ -47,6 +45,7 @@ def rehearse(names: Sequence[str]) -> None:
 def settle_memory() -> None:
     gc.collect()
     gc.freeze()  # or a collection in the child would copy every page that holds an object
+    gc.enable()
     # Most of a fork's cost is in copying and freeing page tables, and huge pages need few.
     # Linux before 6.1 refuses this, which does no harm.
     maps = Path("/proc/self/maps")

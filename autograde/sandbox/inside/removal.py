@@ -9,14 +9,13 @@ import ctypes
 import importlib.util
 import inspect
 import os
-import re
 import sys
 import types
 import warnings
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from functools import cache, partial
-from typing import Any
+from typing import Any, NamedTuple
 
 from blocklab.notebook.programs import Program
 from blocklab.running import bans
@@ -49,8 +48,7 @@ def take_away(program: Program, report: Callable[[], None]) -> None:
     files = {*sources, *map(importlib.util.cache_from_source, sources)}
     for function in functions:
         _divert(function, refuse)
-    names = _operators(rules)
-    _override((name, key, refuse) for name in names for key in KERNELS if _has_kernel(name, key))
+    _override((name, key, refuse) for name, keys in _operators(rules).items() for key in keys)
     if files:
         sys.addaudithook(partial(_no_second_copy, frozenset(map(os.path.realpath, files))))
 
@@ -86,9 +84,10 @@ def nudge(program: Program) -> None:
     if operators := _operators(rules):
         from blocklab.running.layers import EveryCall
 
-        _override(hook for name in operators for hook in _in_front_of(name, borrowed))
+        kernels = ((name, key) for name, keys in operators.items() for key in keys[-1:])
+        _override(hook for kernel in kernels for hook in _in_front_of(*kernel, borrowed))
         # What an allowed function of torch's calls in its turn is not the answer's doing.
-        mode: Any = EveryCall(lambda name, work: work() if rules.bans(name) else excused(work))
+        mode: Any = EveryCall(lambda name: not rules.bans(name), lambda _, work: excused(work))
         mode.__enter__()
 
 
@@ -101,7 +100,7 @@ def _rules(program: Program) -> bans.Rules:
 
 def _functions(program: Program, rules: bans.Rules) -> Iterator[Function]:
     """One that is compiled, and not torch's, stays with the watcher."""
-    found = [function for name, function in torchs_own() if rules.bans(name)] if rules.words else []
+    found = [function for word in rules.words for function in in_torch(word).functions]
     for path in rules.functions:
         with suppress(ValueError):
             found.append(inspect.unwrap(bans.banned_function(path)[2]))
@@ -109,15 +108,6 @@ def _functions(program: Program, rules: bans.Rules) -> Iterator[Function]:
         found += _work_of(own)
         found += [helper for work in _work_of(own) for helper in _helpers(work)]
     return (function for function in dict.fromkeys(found) if isinstance(function, Function))
-
-
-@cache
-def torchs_own() -> list[tuple[str, Any]]:
-    """Those that the watcher knows by name. Some are made of operators that are allowed."""
-    groups = (
-        torch.overrides.get_overridable_functions().values() if (torch := torch_in_use()) else ()
-    )
-    return [(f.__name__, f) for group in groups for f in group if isinstance(f, Function)]
 
 
 def _work_of(part: Any) -> list[Function]:
@@ -161,34 +151,41 @@ def _forwarder(cells: int) -> types.CodeType:
 # torch's operators
 
 
-def _operators(rules: bans.Rules) -> list[str]:
-    if not (rules.words and torch_in_use()):
-        return []
-    text = all_operators()
-    found = (match for word in rules.words for match in re.finditer(f"{re.escape(word)}.*", text))
-    near = dict.fromkeys(text[text.rfind("\n", 0, m.start()) + 1 : m.end()] for m in found)
-    return [name for name in near if rules.bans(name.partition(".")[0])]
+def _operators(rules: bans.Rules) -> dict[str, list[str]]:
+    return {name: keys for word in rules.words for name, keys in in_torch(word).operators.items()}
+
+
+class Named(NamedTuple):
+    functions: list[Function]  # written in Python; some are made of operators that are allowed
+    operators: dict[str, list[str]]  # each with those of KERNELS that it has
+
+
+def in_torch(word: str) -> Named:
+    """All that has this word in its name."""
+    return _named(word) if torch_in_use() else Named([], {})
 
 
 @cache
-def all_operators() -> str:
-    """A line each. A list's every string would cost a fork a copy of its page."""
-    names = torch_in_use()._C._dispatch_get_all_op_names()
-    return "\n".join(name.removeprefix("aten::") for name in names if name.startswith("aten::"))
+def _named(word: str) -> Named:
+    torch, rules = torch_in_use(), bans.Rules("", (word,), ())
+    known = (f for group in torch.overrides.get_overridable_functions().values() for f in group)
+    functions = [f for f in known if isinstance(f, Function) and rules.bans(f.__name__)]
+    has_kernel = torch._C._dispatch_has_kernel_for_dispatch_key
+    operators = {
+        name.removeprefix("aten::"): [key for key in KERNELS if has_kernel(name, key)]
+        for name in torch._C._dispatch_get_all_op_names()
+        if name.startswith("aten::") and rules.bans(name.removeprefix("aten::").partition(".")[0])
+    }
+    return Named(functions, operators)
 
 
-def _has_kernel(name: str, key: str) -> bool:
-    return torch_in_use()._C._dispatch_has_kernel_for_dispatch_key(f"aten::{name}", key)
-
-
-def _in_front_of(name: str, hook: Hook) -> Iterator[tuple[str, str, Hook]]:
+def _in_front_of(name: str, key: str, hook: Hook) -> Iterator[tuple[str, str, Hook]]:
     """At a key that the dispatcher tries before that of the operator's kernel."""
     torch, (packet, _, overload) = torch_in_use(), name.partition(".")
-    if key := next((key for key in KERNELS[::-1] if _has_kernel(name, key)), None):
-        operator = getattr(getattr(torch.ops.aten, packet), overload or "default")
-        original = partial(operator._op_dk, getattr(torch.DispatchKey, key))
-        for earlier in ("AutogradCPU", "CPU") if key == KERNELS[0] else ("BackendSelect",):
-            yield name, earlier, partial(hook, original)
+    operator = getattr(getattr(torch.ops.aten, packet), overload or "default")
+    original = partial(operator._op_dk, getattr(torch.DispatchKey, key))
+    for earlier in ("AutogradCPU", "CPU") if key == KERNELS[0] else ("BackendSelect",):
+        yield name, earlier, partial(hook, original)
 
 
 def _override(kernels: Iterable[tuple[str, str, Hook]]) -> None:

@@ -4,6 +4,8 @@ It starts by exec and never sees a submission, a seed or a test, so a child inhe
 Over its control socket the grader sends a channel to start a child, and any byte to end it.
 """
 
+import gc
+import json
 import os
 import signal
 import socket
@@ -16,19 +18,22 @@ from . import isolate
 def main(control: socket.socket, isolated: bool, modules: list[str]) -> None:
     if isolated:
         isolate.become_owner()  # must come before anything starts a thread
-    from . import child, rehearsal
+    gc.disable()  # until the imports are done, which make little garbage
+    from . import child, rehearsal, removal
 
     rehearsal.rehearse(modules)
     rehearsal.settle_memory()
     control.sendall(b"warm")
     while True:
-        request, channels, _, _ = socket.recv_fds(control, 32, 1)
+        request, channels, _, _ = socket.recv_fds(control, 2**16, 1)
         if not request:
             return
+        cpu_seconds, memory_mb, banned = json.loads(request)
+        for ban in banned:
+            removal.in_torch(ban)  # looked up here, once for all the children
         keeper = isolate.open_process_namespace() if isolated else None
         if (pid := os.fork()) == 0:
             with suppress(BaseException):
-                cpu_seconds, memory_mb = map(int, request.split())
                 child.serve(_enter(channels[0], isolated, cpu_seconds, memory_mb), cpu_seconds)
             os._exit(0)
         os.close(channels[0])

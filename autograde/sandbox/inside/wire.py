@@ -60,8 +60,12 @@ def _is_known(tag: str, dtype: str) -> bool:
 
 def receive(channel: socket.socket, deadline: float | None = None) -> Any:
     """The next message. Raises EOFError, TimeoutError or BadFrame."""
-    text, blob = receive_frame(channel, deadline)
-    position = 0
+    return decode(receive_frame(channel, deadline))
+
+
+def decode(frame: bytes) -> Any:
+    end = HEADER.size + HEADER.unpack_from(frame)[0]
+    text, blob, position = frame[HEADER.size : end], memoryview(frame)[end:], 0
 
     def unpack(wrapped: dict[str, Any]) -> Any:
         nonlocal position
@@ -95,13 +99,11 @@ def receive(channel: socket.socket, deadline: float | None = None) -> Any:
         raise BadFrame("it cannot be decoded") from error
 
 
-def receive_frame(
-    channel: socket.socket, deadline: float | None = None
-) -> tuple[bytearray, bytearray]:
-    text_size, blob_size = HEADER.unpack(_read(channel, HEADER.size, deadline))
+def receive_frame(channel: socket.socket, deadline: float | None = None) -> bytes:
+    text_size, blob_size = HEADER.unpack(header := bytes(_read(channel, HEADER.size, deadline)))
     if text_size > MAX_JSON_BYTES or blob_size > MAX_ARRAY_BYTES:
         raise BadFrame("it is too large")
-    return _read(channel, text_size, deadline), _read(channel, blob_size, deadline)
+    return header + _read(channel, text_size + blob_size, deadline)
 
 
 def as_tensor(values: Any) -> Any:
@@ -126,3 +128,6 @@ def _read(channel: socket.socket, size: int, deadline: float | None) -> bytearra
             raise EOFError
         rest = rest[count:]
     return data
+
+
+MISSED = encode(["missed", None])  # the answer has called something that was removed

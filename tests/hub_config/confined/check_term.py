@@ -288,7 +288,7 @@ def test_a_full_disk_is_named_and_all_is_well_once_it_is_cleared(hub, student):
 
 def test_a_reset_password_ends_the_sessions_and_the_server(hub, student):
     assert student.page("grades").ok and all(is_in(student))
-    family = hub.child("jupyterhub.singleuser").children(recursive=True)
+    family = hub.child("blocklab.exchange.server").children(recursive=True)
     assert family
     (password,) = call(hub.course, "password", "S01")
     again = hub.log_in("s01", password)

@@ -1,6 +1,7 @@
 """The outcome of one exercise's visible checks."""
 
 from dataclasses import dataclass, field
+from textwrap import fill
 
 from blocklab.checking.diagrams import diagram_text
 from blocklab.notebook.programs import Status
@@ -53,3 +54,8 @@ class Report:
         return "\n".join(
             filter(None, [self.headline(), self.message, self.diagram(), *ticks, self.closing])
         )
+
+    def wrapped(self) -> str:
+        """For Validate's dialog, which wraps no line. Those that are indented are data."""
+        lines = self.summary().splitlines()
+        return "\n".join(line if line.startswith(" ") else fill(line, 80) for line in lines)

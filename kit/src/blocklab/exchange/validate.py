@@ -18,9 +18,12 @@ from nbgrader.apps import NbGrader
 from nbgrader.server_extensions.validate_assignment import handlers
 from tornado import web
 
+from blocklab.errors import BlocklabError
 from blocklab.exchange import lab_routes
+from blocklab.notebook.submission import read_submission
+from blocklab.notebook.whose import manifest_of
 
-ONE_AT_A_TIME = asyncio.Lock()  # each has a kernel, and they share the student's memory
+ONE_AT_A_TIME = asyncio.Lock()  # they share the student's memory
 STOPPED = "Validate was stopped before it finished, perhaps for lack of memory. Try again."
 
 
@@ -41,8 +44,10 @@ class Validate(JupyterHandler):
     async def validate(self, root: Path, path: Path) -> dict[str, Any]:
         # Not on its standard output, which the notebook's kernel inherits.
         with tempfile.NamedTemporaryFile() as outcome:
+            is_lesson = await asyncio.to_thread(_is_lesson, path)
+            program = ["blocklab.student.validation"] if is_lesson else [__name__, str(root)]
             self.process = await asyncio.create_subprocess_exec(
-                sys.executable, "-P", "-m", __name__, root, path, outcome.name
+                sys.executable, "-P", "-m", *program, path, outcome.name
             )
             if await self.process.wait() != 0:
                 return {"success": False, "value": STOPPED}
@@ -52,6 +57,15 @@ class Validate(JupyterHandler):
         self.is_abandoned = True
         if self.process and self.process.returncode is None:
             self.process.terminate()
+
+
+def _is_lesson(path: Path) -> bool:
+    """Any other notebook, an exam paper too, is run in a kernel, as nbgrader does."""
+    try:
+        manifest = manifest_of(path)
+        return bool(manifest and read_submission(manifest, {path.name: path.read_bytes()}))
+    except (BlocklabError, OSError):
+        return False
 
 
 def _load_jupyter_server_extension(server: Any) -> None:

@@ -45,7 +45,7 @@ def judge_answer(
         readings.is_in_doubt = outcome.status == "error"
     if exercise.id not in answers.found and not any(outcome.score for outcome, *_ in tried):
         return None
-    outcome, chosen, program = max(tried, key=lambda reading: _rank(reading[0]))
+    outcome, chosen, program = max(tried, key=lambda reading: rank(reading[0]))
     answers.notices += _which(answers, exercise, chosen)
     return outcome, program
 
@@ -165,7 +165,7 @@ class _Readings:
         )
 
 
-def _rank(outcome: Judged) -> tuple[float, bool]:
+def rank(outcome: Judged) -> tuple[float, bool]:
     """Of two that score alike, one that ran says more about the answer."""
     return outcome.score, outcome.status in ("passed", "failed")
 

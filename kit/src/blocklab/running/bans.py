@@ -12,7 +12,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from contextvars import ContextVar
 from dataclasses import dataclass, field
-from functools import cached_property, wraps
+from functools import cache, cached_property, partial, wraps
 from inspect import getattr_static, isdatadescriptor
 from itertools import islice
 from typing import Any, ParamSpec, TypeVar
@@ -36,14 +36,12 @@ class Rules:
     def words(self) -> list[str]:
         return [ban for ban in self.banned if "." not in ban and ban not in self.groups]
 
-    def bans(self, name: str) -> bool:
-        """One of torch's functions, by whole words: dropout2d is dropout, but relu is not elu."""
-        return any(
-            word in name and re.search(rf"(?<![a-z]){re.escape(word)}(?![a-z])", name)
-            for word in self.words
-        )
+    @cached_property
+    def bans(self) -> Callable[[str], bool]:
+        """Given the name of one of torch's functions. It is asked at each call of any."""
+        return cache(partial(_has_any, self.words))
 
-    @property
+    @cached_property
     def functions(self) -> dict[str, str]:
         """Each full name, and the ban that it falls under."""
         return {
@@ -51,14 +49,17 @@ class Rules:
         }
 
 
+def _has_any(words: list[str], name: str) -> bool:
+    """By whole words: dropout2d is dropout, but relu is not elu."""
+    found = (word for word in words if word in name)
+    return any(re.search(rf"(?<![a-z]){re.escape(word)}(?![a-z])", name) for word in found)
+
+
 class Watch:
     def __init__(self, rules: Rules, nudge: bool) -> None:
         self.rules, self.nudge = rules, nudge
         self.excused = False
         self.seen: list[str] = []
-
-    def torch_call(self, name: str, work: Callable[[], Any]) -> Any:
-        return self.borrow(name, work) if self.rules.bans(name) else work()
 
     def borrow(self, name: str, work: Callable[[], Any], arguments: Any = ()) -> Any:
         if self.excused:
@@ -93,7 +94,7 @@ def watching(rules: Rules, namespace: dict[str, Any], nudge: bool = False) -> It
         if rules.words and torch_in_use():
             from blocklab.running.layers import EveryCall
 
-            stack.enter_context(EveryCall(watch.torch_call))
+            stack.enter_context(EveryCall(rules.bans, watch.borrow))
         yield watch
 
 

@@ -7,6 +7,7 @@ import linecache
 import re
 from collections.abc import Iterable, Iterator
 from difflib import get_close_matches
+from itertools import islice
 from traceback import walk_stack
 from types import FrameType, TracebackType
 from typing import Any
@@ -66,12 +67,13 @@ def _explain(error: BaseException, message: str, entry: TracebackType) -> tuple[
 
 
 def _failed_node(entry: TracebackType) -> ast.AST:
-    where = inspect.getframeinfo(entry, context=0).positions
-    assert where and where.lineno and where.end_lineno
-    lines = linecache.getlines(entry.tb_frame.f_code.co_filename)
-    rows = [line.encode() for line in lines[where.lineno - 1 : where.end_lineno]]
-    rows[-1] = rows[-1][: where.end_col_offset]
-    text = b"".join(rows)[where.col_offset :].decode()
+    # inspect.getframeinfo would search all of torch's modules for the cell's file.
+    code = entry.tb_frame.f_code
+    first, last, start, end = next(islice(code.co_positions(), entry.tb_lasti // 2, None))
+    assert first
+    rows = [line.encode() for line in linecache.getlines(code.co_filename)[first - 1 : last]]
+    rows[-1] = rows[-1][:end]
+    text = b"".join(rows)[start:].decode()
     try:
         return ast.parse(f"({text})", mode="eval").body
     except SyntaxError:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import Any
 
 import torch
@@ -17,16 +17,20 @@ MAX_TRACED = 200
 
 
 class EveryCall(TorchFunctionMode):
-    """Passes each call of a torch function through `watch`, whatever alias called it."""
+    """Passes each call of a `wanted` torch function through `watch`, whatever alias called it."""
 
-    def __init__(self, watch: Callable[[str, Callable[[], Any]], Any]) -> None:
+    def __init__(
+        self, wanted: Callable[[str], bool], watch: Callable[[str, Callable[[], Any]], Any]
+    ) -> None:
         super().__init__()
-        self.watch = watch
+        self.wanted, self.watch = wanted, watch
 
     def __torch_function__(
         self, func: Any, types: Any, args: Any = (), kwargs: dict[str, Any] | None = None
     ) -> Any:
-        return self.watch(getattr(func, "__name__", ""), lambda: func(*args, **(kwargs or {})))
+        if self.wanted(name := getattr(func, "__name__", "")):
+            return self.watch(name, partial(func, *args, **(kwargs or {})))
+        return func(*args, **(kwargs or {}))
 
 
 @contextmanager

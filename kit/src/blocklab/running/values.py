@@ -113,20 +113,23 @@ class _Copier:
         return key if is_sound else Opaque(f"<{type(value).__name__} object>")
 
     def _array(self, value: Any, depth: int) -> Any:
-        what = f"{value.dtype} {'tensor' if is_tensor(value) else 'array'}"
-        refused = Opaque(f"<a {'masked ' * np.ma.isMA(value)}{what} of shape {tuple(value.shape)}>")
         if is_tensor(value):
             if value.layout != torch_in_use().strided or not self._has_room(value.nbytes):
-                return refused
+                return _described(value)
             return value.detach().as_subclass(torch_in_use().Tensor).clone()
         if value.ndim == 0 and type(item := value.item()) is not value.dtype.type:
             return self.copy(item, depth + 1)
         is_sound = value.dtype.kind in "biufcUSMm" and not np.ma.is_masked(value)
-        return np.array(value) if is_sound and self._has_room(value.nbytes) else refused
+        return np.array(value) if is_sound and self._has_room(value.nbytes) else _described(value)
 
     def _has_room(self, size: int) -> bool:
         self.bytes -= size
         return self.bytes >= 0
+
+
+def _described(array: Any) -> Opaque:
+    what = f"{array.dtype} {'tensor' if is_tensor(array) else 'array'}"
+    return Opaque(f"<a {'masked ' * np.ma.isMA(array)}{what} of shape {tuple(array.shape)}>")
 
 
 def leaves(value: Any) -> Iterator[Any]:

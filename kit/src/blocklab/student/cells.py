@@ -2,7 +2,6 @@
 
 import inspect
 import os
-import textwrap
 from collections import Counter
 from collections.abc import Callable
 from dataclasses import replace
@@ -66,7 +65,7 @@ def check(exercise_id: Named) -> None:
     namespace.setdefault(history.CHECKED, set()).add(report.exercise)
     # nbgrader's Validate looks for an exception; Run All should carry on without one.
     if os.environ.get("NBGRADER_VALIDATING") and not report.passed:
-        raise _NotPassed(report.summary())
+        raise _NotPassed(report.wrapped())
     if report.verdicts and not (report.passed or _paper):
         steps = _next_steps(report.exercise, namespace)
         report = replace(report, closing=f"{steps}\n{report.closing}".strip())
@@ -77,7 +76,7 @@ def _next_steps(exercise_id: str, namespace: dict[str, Any]) -> str:
     manifest = catalog.having(exercise_id, Path.cwd())
     offers = {}
     if exercise_id in asides.hints(manifest):
-        offers["hint"] = "gives a nudge"
+        offers["hint"] = "gives a hint"
     if not manifest.exercise(exercise_id).questions:
         offers["debug"] = "hands you a failing trial"
     listed = ", and ".join(f'{name}("{exercise_id}") {what}' for name, what in offers.items())
@@ -89,8 +88,7 @@ def _next_steps(exercise_id: str, namespace: dict[str, Any]) -> str:
 class _NotPassed(AssertionError):
     def _render_traceback_(self) -> list[str]:
         """IPython shows these lines in place of a traceback."""
-        lines = str(self).splitlines()  # Validate's dialog wraps none; indented ones are data
-        return [line if line.startswith(" ") else textwrap.fill(line, 80) for line in lines]
+        return str(self).splitlines()
 
 
 def predict(question: str, guess: Any = ...) -> None:

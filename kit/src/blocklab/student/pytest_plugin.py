@@ -12,12 +12,10 @@ from typing import Any
 import pytest
 
 from blocklab.checking.report import HIDDEN_TESTS, Report
-from blocklab.content import catalog
-from blocklab.content.manifest import Exercise, Manifest, with_added
-from blocklab.content.paper import paper_in
+from blocklab.content.manifest import Exercise, Manifest
 from blocklab.errors import BlocklabError
-from blocklab.notebook.files import Unreadable, read_cells
-from blocklab.notebook.submission import Submission, guess_assignment, read_submission
+from blocklab.notebook.submission import Submission, read_submission
+from blocklab.notebook.whose import manifest_of
 
 NOT_STARTED = "not started"
 NOTEBOOKS = pytest.StashKey[list[Submission]]()
@@ -29,7 +27,7 @@ def pytest_collect_file(file_path: Path, parent: pytest.Collector) -> "Notebook 
     found: Submission | BlocklabError
     paths = [file_path]
     try:
-        if not (manifest := _manifest_of(file_path)):
+        if not (manifest := manifest_of(file_path)):
             return None
         # As in the grader, one notebook of a folder counts, unless another is asked for by name.
         if not parent.session.isinitpath(file_path):
@@ -49,23 +47,8 @@ def pytest_collect_file(file_path: Path, parent: pytest.Collector) -> "Notebook 
 
 def _is_for(manifest: Manifest, path: Path) -> bool:
     with suppress(BlocklabError):
-        return _manifest_of(path) == manifest
+        return manifest_of(path) == manifest
     return False
-
-
-def _manifest_of(path: Path) -> Manifest | None:
-    with suppress(OSError):
-        if paper_in(path.read_bytes()):  # the homework's checks would fail its right answers
-            raise BlocklabError(f"{path.name} is an exam paper. Run its own check cells instead.")
-    if own := catalog.own(path.parent):
-        return catalog.as_built(own)
-    shipped = catalog.built_in()
-    try:
-        found = shipped.get(path.parent.name)
-        found = found or guess_assignment(read_cells(path.name, path.read_bytes()).cells)
-    except (Unreadable, OSError):
-        found = next((m for m in shipped.values() if m.notebook == path.name), None)
-    return found and catalog.as_built(with_added(found, path.parent))
 
 
 class Notebook(pytest.File):

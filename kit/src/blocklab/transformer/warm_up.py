@@ -4,7 +4,8 @@ import torch
 
 from blocklab.content.catalog import built_in
 from blocklab.notebook.programs import Program, Step
-from blocklab.transformer import props
+from blocklab.running import adapters  # noqa: F401
+from blocklab.transformer import props, scripts  # noqa: F401
 from blocklab.trials import Draw, Trial, build, itself, part, script
 
 ANSWER = """\
@@ -17,7 +18,7 @@ GIVEN = ("MLP", "gelu", "PreNormBlock", "MultiHeadAttention", "LayerNorm", "Drop
 
 def rehearsal() -> tuple[Program, list[Trial]]:
     x, mask = Draw(0).normal(2, 3, 4), Draw(0).mask(3, 3)
-    torch.testing.assert_close(x, x)  # students' own tests use it, and it imports much
+    torch.testing.assert_close(x, x, msg=repr(x))  # as students do; each imports much
     step = Step("a cell", 1, ANSWER, ("make",), needed=True)
     program = Program("make", (step,), GIVEN, ("silu",), built_in()["06-block"].setting)
     block = build(norm=part(props.norm, 4, 0)).loaded(0)
