@@ -14,6 +14,7 @@ from autograde.course import Course, store
 from autograde.course.inbox import MAX_FOLDER_BYTES
 from autograde.course.sitting import Sitting
 from blocklab.content.files import is_litter
+from blocklab.content.writing import write_whole
 from blocklab.notebook.files import MAX_FILE_BYTES, MAX_FILES
 from blocklab.notebook.submission import MAX_NOTEBOOKS
 from hub_config import state_folder
@@ -39,7 +40,7 @@ def lay(course: Course, sitting: Sitting) -> Path:
         shutil.rmtree(draft, ignore_errors=True)
         draft.mkdir(mode=0o700, parents=True)
         for name, content in course.paper(sitting.student, sitting.exam).items():
-            store.write_whole(draft / name, content, durable=True)
+            write_whole(draft / name, content, durable=True)
         draft.rename(desk)
     desk.chmod(0o700)  # which the student may have taken away
     return desk

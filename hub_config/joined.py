@@ -10,7 +10,7 @@ from urllib.parse import urlsplit
 
 from pydantic import BaseModel, Field, ValidationError
 
-from autograde.course.store import write_whole
+from blocklab.content.writing import write_whole
 from blocklab.errors import BlocklabError
 from blocklab.exchange.client import variable_of
 from hub_config import state_folder

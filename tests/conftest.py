@@ -1,4 +1,6 @@
 import os
+from collections import defaultdict
+from random import Random
 
 os.environ.setdefault("OMP_NUM_THREADS", "1")  # two test processes share the machine
 
@@ -20,3 +22,24 @@ def grader():
 
     with Grader(Materials()) as grader:
         yield grader
+
+
+def pytest_configure(config):
+    config.addinivalue_line("markers", "slow: left to `make test-slow`")
+    config.addinivalue_line("markers", "sampled(n): all but n of its cases are slow")
+
+
+@pytest.hookimpl(tryfirst=True)  # before -m chooses, and before xdist reads the groups
+def pytest_collection_modifyitems(items):
+    """The tests of a file share a worker, and its fixtures. Sampled cases go to any worker."""
+    cases = defaultdict(list)
+    for item in items:
+        if item.get_closest_marker("sampled"):
+            cases[item.nodeid.partition("[")[0]].append(item)
+        else:
+            item.add_marker(pytest.mark.xdist_group(item.path.stem))
+    for name, own in cases.items():
+        (count,) = own[0].get_closest_marker("sampled").args
+        Random(f"{os.environ.get('SAMPLE_SEED', '')}{name}").shuffle(own)
+        for item in own[count:]:
+            item.add_marker(pytest.mark.slow)

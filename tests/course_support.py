@@ -17,7 +17,6 @@ from datetime import UTC, datetime, timedelta
 from functools import partial
 from pathlib import Path
 
-import pytest
 from sqlalchemy import Engine, event
 from typer.testing import CliRunner
 
@@ -30,6 +29,7 @@ from autograde.sandbox.bubblewrap import NOBODY
 from autograde.stock import schema as nb
 from autograde.workers.local import failure
 from blocklab_cli import app
+from tests.support import lacking
 
 FORK = multiprocessing.get_context("fork")
 FINISHED = 42
@@ -258,7 +258,7 @@ def postgres_server():
     debian = os.pathsep.join(sorted(glob.glob("/usr/lib/postgresql/*/bin"), reverse=True))
     initdb = shutil.which("initdb") or shutil.which("initdb", path=debian)
     if initdb is None:
-        (pytest.fail if os.environ.get("CI") else pytest.skip)("PostgreSQL is not installed.")
+        lacking("PostgreSQL is not installed.")
     user = NOBODY if os.geteuid() == 0 else None  # it refuses to run as root
     with tempfile.TemporaryDirectory() as folder:
         os.chown(folder, user or -1, -1)

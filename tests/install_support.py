@@ -10,8 +10,9 @@ from email import message_from_bytes
 from importlib.metadata import distribution
 from pathlib import Path
 
-import pytest
 from packaging.requirements import Requirement
+
+from tests.support import lacking
 
 PEERS = Path(__file__).with_name("peers")
 
@@ -20,7 +21,7 @@ def peer(name):
     """The programs of an environment that `scripts/setup test` has made from tests/peers/."""
     folder = Path(sys.prefix, "peers", name)
     if not (folder / "installed").exists():
-        (pytest.fail if os.environ.get("CI") else pytest.skip)("Run scripts/setup test first.")
+        lacking("Run scripts/setup test first.")
     return folder / "bin"
 
 

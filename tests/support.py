@@ -1,16 +1,20 @@
 """Making and grading notebooks of the shipped course."""
 
 import json
+import os
 import subprocess
 import sys
 from functools import cache
 from pathlib import Path
+
+import pytest
 
 from autograde.authoring.fill import reference_source
 from autograde.authoring.samples import as_files, notebook_with
 from autograde.grading.job import Job
 from autograde.materials import Materials
 from blocklab.notebook.programs import Program, Step
+from blocklab.transformer import models
 
 MATERIALS = Materials()
 LESSONS = {lesson.id: lesson for lesson in MATERIALS.lessons()}
@@ -22,6 +26,18 @@ CODING = {
 }
 PRELUDE = LESSONS["01-norms"].manifest.setting.full_prelude
 SEED = "the tests' seed"
+
+
+def lacking(what):
+    """Outside CI, a test that needs something that this machine lacks is skipped."""
+    (pytest.fail if os.environ.get("CI") else pytest.skip)(what)
+
+
+def require_model(name):
+    try:
+        return models.find(name) or models.download(name)
+    except models.DownloadFailed as fault:
+        lacking(f"It needs the model {name}, and {fault.cause}.")
 
 
 @cache

@@ -3,12 +3,13 @@
 import json
 import shutil
 import sys
+import tomllib
 
 import pytest
 
 from autograde.course import Course
 from autograde.materials import BUNDLED
-from tests.install_support import install, run
+from tests.install_support import install, link, needed_by, run
 from tests.support import as_bytes, notebook, reference
 
 
@@ -55,6 +56,29 @@ def test_the_wheel_grades_and_its_sandbox_hides_the_private_packages(home, block
     assert "Error" not in honest
     assert Course.open(home / "course").attempts("honest")[0].score == 12
     assert "ModuleNotFoundError" in prying and "FileNotFoundError" in prying
+
+
+def test_it_installs_from_a_git_url(home):
+    repository = home / "repository"
+    listed = run("git", "ls-files", "--cached", "--others", "--exclude-standard", cwd=BUNDLED)[1]
+    for name in (name for name in listed.splitlines() if (BUNDLED / name).is_file()):
+        (repository / name).parent.mkdir(parents=True, exist_ok=True)
+        shutil.copy(BUNDLED / name, repository / name)
+    git = ["git", "-c", "user.name=blocklab", "-c", "user.email=blocklab@example.edu"]
+    for step in (["init"], ["add", "."], ["commit", "--message=This checkout"]):
+        assert run(*git, *step, cwd=repository)[0] == 0
+    wanted = tomllib.loads((BUNDLED / "pyproject.toml").read_text())["project"]["dependencies"]
+    python = link(needed_by(wanted), home / "from-git")
+    pip = [sys.executable, "-m", "pip", "--python", python, "install", "--no-index"]
+    status, said = run(*pip, "--no-build-isolation", f"git+{repository.as_uri()}", cwd=home)
+    assert status == 0, said
+    shutil.rmtree(repository)
+
+    command = python.with_name("blocklab")
+    assert run(command, "init", "second", cwd=home)[0] == 0
+    lesson = "second/source/01-norms/norms.ipynb"
+    status, said = run(command, "grade", "--assignment=01-norms", "--json", lesson, cwd=home)
+    assert status == 0 and json.loads(said)["score"] == 12, said
 
 
 def test_the_laptop_zip_is_all_that_a_student_needs(home, blocklab):

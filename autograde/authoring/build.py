@@ -15,7 +15,6 @@ from autograde.authoring import needs, prove, review
 from autograde.authoring.facts import record_facts
 from autograde.authoring.fill import filled
 from autograde.authoring.record import record
-from autograde.course.store import write_whole
 from autograde.grading.grader import Grader
 from autograde.materials import BUNDLED, Materials, Outline
 from autograde.materials.editions import keep_released
@@ -24,6 +23,7 @@ from autograde.stock.release import generate_release
 from blocklab.content import catalog
 from blocklab.content.files import is_litter
 from blocklab.content.manifest import BUILT, MANIFEST
+from blocklab.content.writing import write_whole
 from blocklab.errors import BlocklabError
 
 

@@ -1,10 +1,10 @@
 """Recording what the checks must know of a lesson to read a notebook as the grader does."""
 
-from autograde.course.store import write_whole
 from autograde.materials import Materials, Outline
 from autograde.materials.keys import read_keys
 from autograde.materials.outline import tags, text_of
 from blocklab.content.facts import LESSON, LessonFacts, lesson_facts, statement_digest
+from blocklab.content.writing import write_whole
 from blocklab.notebook.replies import form_of
 from blocklab.notebook.statements import statements
 

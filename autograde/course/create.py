@@ -10,12 +10,12 @@ from string import Template
 from autograde.course.folder import SEED_FILE
 from autograde.course.formats import GRADEBOOK_FILE
 from autograde.course.settings import FILE
-from autograde.course.store import write_whole
 from autograde.materials import BUNDLED
 from autograde.materials.plain import CONFIG
 from autograde.stock import PREPROCESSORS
 from autograde.stock.schema import COURSE_ID
 from blocklab.content.files import is_litter
+from blocklab.content.writing import write_whole
 from blocklab.errors import BlocklabError
 
 TEMPLATES = Path(__file__).with_name("templates")

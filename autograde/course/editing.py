@@ -16,7 +16,7 @@ from uuid import uuid4
 import tomlkit
 from tomlkit.items import Table
 
-from autograde.course import facts, store
+from autograde.course import facts
 from autograde.course.database import StorageError
 from autograde.course.folder import Folder
 from autograde.course.records import Conflict, Kind
@@ -31,6 +31,7 @@ from autograde.course.settings import (
     read_settings,
 )
 from blocklab.content.files import toml_text
+from blocklab.content.writing import write_whole
 from blocklab.errors import BlocklabError
 
 Key = tuple[str, ...]  # such as ("assignments", "ps1", "due")
@@ -78,7 +79,7 @@ def save(course: Folder, edits: Mapping[Key, Edit]) -> int:
             content = text.replace("\n", "\r\n") if b"\r\n" in before else text
             try:
                 mode = stat.S_IMODE(path.stat().st_mode)  # it may hold a database's password
-                store.write_whole(path, content.encode(), durable=True, mode=mode)
+                write_whole(path, content.encode(), durable=True, mode=mode)
             except OSError as error:
                 raise StorageError(f"{FILE} could not be written: {error.strerror}.") from None
     return len(changed)

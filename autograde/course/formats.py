@@ -13,8 +13,8 @@ from autograde.course import journal
 from autograde.course import tables as t
 from autograde.course.database import Database, StorageError, copy_rows, upsert
 from autograde.course.settings import FORMAT, require_format, sqlite_url
-from autograde.course.store import sync
 from autograde.stock import schema as nb
+from blocklab.content.writing import sync
 from blocklab.errors import log
 
 GRADEBOOK_FILE = "gradebook.db"

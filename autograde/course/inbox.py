@@ -22,7 +22,7 @@ from autograde.course.folder import Folder
 from autograde.course.records import Attempt
 from autograde.course.students import Names
 from autograde.materials.outline import tags, text_of
-from blocklab.content.files import LITTER_FOLDERS, is_litter, signature
+from blocklab.content.files import LITTER_FOLDERS, decode, is_litter, signature
 from blocklab.errors import BlocklabError, log
 from blocklab.notebook.files import MAX_FILE_BYTES, MAX_FILES
 
@@ -264,7 +264,7 @@ def read_files(folder: Path) -> dict[str, bytes]:
 
 def read_folder(folder: Path) -> tuple[dict[str, bytes], datetime | None]:
     files = read_files(folder)
-    stamp = files.get(store.TIMESTAMP, b"").decode("utf-8-sig", "replace").strip()
+    stamp = decode(files.get(store.TIMESTAMP, b"")).strip()
     return store.checked(files), _parse_timestamp(stamp) if stamp else None
 
 

@@ -2,15 +2,14 @@
 
 import hashlib
 import io
-import os
 import shutil
 import zipfile
 import zlib
 from pathlib import Path
-from uuid import uuid4
 
 from autograde.course.database import StorageError
 from blocklab.content.files import storable
+from blocklab.content.writing import write_whole
 from blocklab.errors import BlocklabError
 
 TIMESTAMP = "timestamp.txt"  # nbgrader's; never one of a submission's own files
@@ -42,23 +41,6 @@ def checked(files: dict[str, bytes]) -> dict[str, bytes]:
     return files
 
 
-def write_whole(path: Path, data: bytes, *, durable: bool = False, mode: int = 0o644) -> None:
-    """Write a file so that a reader, or a crash, finds the old one or the new one."""
-    path.parent.mkdir(parents=True, exist_ok=True)
-    partial = path.with_name(f".{uuid4().hex}.partial")
-    try:
-        with open(os.open(partial, os.O_WRONLY | os.O_CREAT | os.O_EXCL, mode), "wb") as file:
-            file.write(data)
-            if durable:
-                file.flush()
-                os.fsync(file.fileno())
-        partial.replace(path)
-    finally:
-        partial.unlink(missing_ok=True)
-    if durable:
-        sync(path.parent)
-
-
 def replace_folder(folder: Path, files: dict[str, bytes], scratch: Path) -> None:
     """A crash leaves the old folder, the new one or none, never a part. One caller at a time."""
     new, old = scratch / "new", scratch / "old"
@@ -73,14 +55,6 @@ def replace_folder(folder: Path, files: dict[str, bytes], scratch: Path) -> None
         folder.rename(old)
     new.rename(folder)
     shutil.rmtree(old, ignore_errors=True)
-
-
-def sync(path: Path) -> None:
-    descriptor = os.open(path, os.O_RDONLY)
-    try:
-        os.fsync(descriptor)
-    finally:
-        os.close(descriptor)
 
 
 class Store:

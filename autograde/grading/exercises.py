@@ -21,6 +21,7 @@ from autograde.materials import Materials, Outline
 from autograde.materials.keys import read_keys
 from autograde.sandbox.forks import WarmProcess
 from autograde.sandbox.remote import Folder, RemoteSubject, sandboxed
+from blocklab.content.files import decode
 from blocklab.content.manifest import Exercise
 from blocklab.notebook.answers import Answers
 from blocklab.notebook.files import Unreadable
@@ -106,7 +107,7 @@ class Scoring:
         tries = steps_of(self.answers, self.answers.definitions(exercise)[-3:], needed=())
         unread = [step for step in dict.fromkeys([*program.steps, *tries]) if step.error]
         modules = [
-            Step(name, 1, content.decode(errors="replace"), (), needed=True)
+            Step(name, 1, decode(content), (), needed=True)
             for name, content in self.folder.own.items()
             if name.endswith(".py") and program.mentions(re.escape(PurePosixPath(name).stem))
         ]

@@ -34,13 +34,14 @@ class Transcripts:
             state = _digest(state, reply)
         if step is not None:
             return list(step)
+        student.go_over(said, MAX_BYTES // 2)
         try:
-            with student.going_over(said) as whole:
-                outcomes = test()
+            outcomes = test()
         except Diverged:
             self._is_repeatable = False
             raise
-        self._keep(start, whole, outcomes)
+        if student.transcript:
+            self._keep(start, student.transcript, outcomes)
         return outcomes
 
     def _keep(self, state: bytes, said: list[Exchange], outcomes: list[Outcome]) -> None:

@@ -11,8 +11,9 @@ from autograde.materials import BUNDLED
 from autograde.materials.editions import stamp
 from blocklab.content import catalog
 from blocklab.content.files import files_under
+from blocklab.content.writing import write_whole
 from blocklab.errors import BlocklabError
-from blocklab.exchange.folder import receive, write
+from blocklab.exchange.folder import receive
 from blocklab.notebook import editions
 
 DEFAULT, START = "my-lessons", "start.ipynb"
@@ -65,7 +66,7 @@ def _as_edition(lesson: Path, given: Path) -> dict[str, bytes]:
         stamp(new, given, new)
         files = {path.relative_to(new).as_posix(): path.read_bytes() for path in files_under(new)}
     for name, content in files.items():
-        write(given / name, content)
+        write_whole(given / name, content)
     for path in files_under(given):
         if path.relative_to(given).as_posix() not in files:
             path.unlink()
@@ -92,4 +93,4 @@ def _welcome(path: Path, lessons: list[Path]) -> None:
     for cell in notebook["cells"]:
         if cell.get("id") == "welcome" and "".join(cell["source"]) != text:
             cell["source"] = text
-            write(path, editions.serialise(notebook))
+            write_whole(path, editions.serialise(notebook))

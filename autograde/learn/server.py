@@ -12,7 +12,7 @@ from jupyter_core.paths import jupyter_runtime_dir
 from jupyter_server.serverapp import list_running_servers
 
 from autograde.learn.folder import START, STATE
-from blocklab.exchange.folder import write
+from blocklab.content.writing import write_whole
 
 CONFIG = Path(__file__).with_name("lab")
 HOST, FIRST_PAGE = "127.0.0.1", f"lab/tree/{START}"
@@ -53,5 +53,5 @@ def _with_kernel(folder: Path) -> Path:
     spec = {"argv": argv, "display_name": "Python 3", "language": "python"}
     data = folder / STATE / "jupyter"
     text = json.dumps({**spec, "metadata": {"debugger": True}})
-    write(data / "kernels" / "python3" / "kernel.json", text.encode())
+    write_whole(data / "kernels" / "python3" / "kernel.json", text.encode())
     return data

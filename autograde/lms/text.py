@@ -1,9 +1,9 @@
 """Text as spreadsheets save it."""
 
+import json
 import re
 import unicodedata
 
-from blocklab.content import files
 from blocklab.errors import BlocklabError, log
 
 # What Excel saves "CSV" in, most common first. A detector needs more text than a few names.
@@ -14,18 +14,16 @@ INVISIBLE = re.compile(  # terminal colours, control characters and marks of no 
 
 
 def decode(name: str, content: bytes, encoding: str | None = None) -> str:
-    def guess(content: bytes) -> str:
-        found = _guess_encoding(content)
-        advice = "If names look wrong, save it as CSV UTF-8."
-        log.warning("%s is not UTF-8, and was read as %s. %s", name, found, advice)
-        return found
-
     try:
-        return content.decode(encoding) if encoding else files.decode(content, guess)[0]
+        return content.decode(encoding or json.detect_encoding(content))
     except LookupError:
         raise BlocklabError(f"There is no encoding called {encoding!r}.") from None
     except UnicodeError:
-        raise BlocklabError(f"{name} is not in the encoding {encoding}.") from None
+        if encoding:
+            raise BlocklabError(f"{name} is not in the encoding {encoding}.") from None
+    found, advice = _guess_encoding(content), "If names look wrong, save it as CSV UTF-8."
+    log.warning("%s is not UTF-8, and was read as %s. %s", name, found, advice)
+    return content.decode(found, "replace")
 
 
 def _guess_encoding(content: bytes) -> str:

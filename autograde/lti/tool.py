@@ -11,7 +11,7 @@ from pylti1p3.registration import Registration
 
 from autograde.course import Course, editing
 from autograde.course.settings import FILE, LtiSettings
-from autograde.course.store import write_whole
+from blocklab.content.writing import write_whole
 from blocklab.errors import BlocklabError
 
 KEY_FILE = "hub/lti_key.pem"

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from blocklab.content.files import files_under
-from blocklab.exchange.folder import write
+from blocklab.content.writing import write_whole
 from blocklab.notebook.editions import (
     Edition,
     Json,
@@ -57,7 +57,7 @@ def stamp(source: Path, before: Path, after: Path) -> None:
             notebook = parse(str(path), path.read_bytes())
             if earlier_editions(notebook) != history:
                 mode = path.stat().st_mode
-                write(path, serialise(with_editions(notebook, history)))
+                write_whole(path, serialise(with_editions(notebook, history)))
                 path.chmod(mode)
 
 

@@ -90,7 +90,8 @@ class RemoteSubject:
         self._rules: tuple[str, ...] = ()
         self._ended: tuple[int, float] | None = None
         self._ahead: deque[Exchange] = deque()
-        self._said: list[Exchange] | None = None
+        self._said: list[Exchange] = []
+        self._room = 0
 
     def load(self, program: Program) -> None:
         pid = self._greet(program.folder or Path())
@@ -165,18 +166,19 @@ class RemoteSubject:
             reply = self._ahead.popleft()[1]
         else:
             raise Diverged("the hidden tests did not repeat themselves")
-        if self._said is not None:
+        self._room -= len(frame) + len(reply)
+        if self._room > 0:
             self._said.append((frame, reply))
         return reply
 
-    @contextmanager
-    def going_over(self, said: list[Exchange]) -> Iterator[list[Exchange]]:
-        """What has been `said` is not sent a second time. Gives all that is said within."""
-        self._ahead, self._said = deque(said), []
-        try:
-            yield self._said
-        finally:
-            self._ahead, self._said = deque(), None
+    def go_over(self, said: list[Exchange], room: int) -> None:
+        """From here on, keep up to `room` bytes of what is said, and repeat none of `said`."""
+        self._ahead, self._said, self._room = deque(said), [], room
+
+    @property
+    def transcript(self) -> list[Exchange] | None:
+        """Since `go_over`, if there was room for it."""
+        return self._said if self._room > 0 else None
 
     def _exchange(self, request: Program | Trial | None) -> Any:
         """The child's next message, after this request."""

@@ -1,4 +1,4 @@
-"""The figures of docs/similar.md: `python -m tests.bench.similar`. Every class is generated."""
+"""The figures of docs/integrity.md: `python -m tests.bench.similar`. Every class is generated."""
 
 import tempfile
 import time

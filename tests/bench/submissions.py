@@ -25,7 +25,7 @@ def submissions(assignment: str, count: int) -> Iterator[tuple[str, dict]]:
     released = (BUNDLED / "release" / assignment / lesson.path.name).read_text()
     for n in range(count):
         answers = {exercise.id: reference(exercise.id) for exercise in coding}
-        answers |= [chance.choice(wrong)] if n % 3 == 2 else []
+        answers |= [chance.choice(wrong)] if n % 3 == 2 and wrong else []
         # A name of the student's own in every answer, so that no two share any code.
         answers = {
             name: re.sub(

@@ -1,7 +1,6 @@
 """A student's and an instructor's whole path, in headless Chromium against the real hub."""
 
 import csv
-import os
 import re
 import shutil
 
@@ -10,7 +9,7 @@ from playwright.sync_api import Page, expect, sync_playwright
 
 from autograde.course import Student
 from tests.hub_support import MARKUP, NORMS, PATIENCE, Hub, make_course, wait_for
-from tests.support import reference
+from tests.support import lacking, reference
 
 QUIET = ["--disable-background-networking", "--disable-component-update"]
 PHONE = {"width": 360, "height": 740}
@@ -21,7 +20,7 @@ def browser():
     names = ("chromium", "chromium-browser", "google-chrome")
     chromium = next(filter(None, map(shutil.which, names)), None)
     if not chromium:
-        (pytest.fail if os.environ.get("CI") else pytest.skip)("Chromium is not installed")
+        lacking("Chromium is not installed")
     expect.set_options(timeout=PATIENCE * 1000)
     with sync_playwright() as playwright:
         yield playwright.chromium.launch(executable_path=chromium, args=QUIET)

@@ -2,9 +2,12 @@
 
 import re
 import shutil
+from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, datetime, timedelta
 
+import nbformat
 import pytest
+from nbformat.v4 import new_code_cell, new_notebook
 from playwright.sync_api import expect
 
 from tests.hub_config.test_browser import browser, log_in  # noqa: F401  (two fixtures)
@@ -129,20 +132,35 @@ def test_edit_then_submit_at_once(hub, lab):
     expect(lab.locator("#submitted_assignments_list")).to_contain_text(f"attempt {before + 3}")
 
 
-def test_submit_during_validate(hub, lab, folder):
+def test_submit_during_validate(hub, lab):
+    def validating():
+        return [p for p in hub.family() if "blocklab.student.validation" in command_of(p)]
+
     before = count(hub)
-    running = folder / ".running"
-    mark = "open('.running', 'w').write(get_ipython().kernel.parent.transport)"
-    write(lab, f"import os, time\n{mark}\nwhile os.path.exists('.running'): time.sleep(0.1)")
     lab.locator(".validate-button").click()
-    assert wait_for(lambda: running.exists() and running.read_text(), "Validate's kernel") == "ipc"
+    (process,) = wait_for(validating, "Validate")
+    process.suspend()
     write(lab, f"{RIGHT}\nduring_validate = True")
     submit_button(lab).click()
     assert "during_validate" in handed_in(hub, lab, before + 1)
     expect(lab.get_by_role("dialog")).to_have_count(0)  # Validate is still waiting
-    assert any("blocklab.exchange.validate" in command_of(p) for p in hub.family())
-    running.unlink()
+    process.resume()
     expect(lab.get_by_role("dialog")).to_contain_text('check("rms_norm")')
+
+
+def test_validate_runs_any_other_notebook_in_a_kernel_of_another_process(hub, student, folder):
+    running = folder.parent / ".running"
+    mark = "open('.running', 'w').write(get_ipython().kernel.parent.transport)"
+    wait = "while os.path.exists('.running'): time.sleep(0.1)"
+    cells = [new_code_cell(f"import os, time\n{mark}\n{wait}")]
+    nbformat.write(new_notebook(cells=cells), folder.parent / "own.ipynb")
+    with ThreadPoolExecutor() as pool:
+        url = f"{student.server}/assignments/validate"
+        answer = pool.submit(student.request, "POST", url, json={"path": "own.ipynb"})
+        assert wait_for(lambda: running.exists() and running.read_text(), "the kernel") == "ipc"
+        assert any("blocklab.exchange.validate" in command_of(p) for p in hub.family())
+        running.unlink()
+        assert answer.result().json()["success"]
 
 
 def test_it_asks_before_a_limited_attempt_and_a_late_day(hub, lab):

@@ -4,7 +4,7 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 
 from autograde.course import Course
-from autograde.course.store import write_whole
+from blocklab.content.writing import write_whole
 from tests.course_support import RIGHT, blocklab
 from tests.hub_support import NORMS, Hub, make_course, norms
 

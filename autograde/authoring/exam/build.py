@@ -10,9 +10,9 @@ from autograde.authoring.exam.bank import Bank, pick
 from autograde.authoring.exam.blueprint import Blueprint, read_blueprint
 from autograde.course import Course
 from autograde.course.records import Kind
-from autograde.course.store import write_whole
 from autograde.grading.grader import Grader
 from autograde.materials.exams import BLUEPRINT, PAPERS, Exam, Item, Question, read_exam
+from blocklab.content.writing import write_whole
 from blocklab.errors import BlocklabError
 
 T = TypeVar("T", Item, Question)

@@ -21,11 +21,11 @@ from autograde.course.course import Course
 from autograde.course.database import Database, copy_rows
 from autograde.course.formats import GRADEBOOK_FILE
 from autograde.course.settings import FILE, DatabaseSettings, Settings, parse_settings, sqlite_url
-from autograde.course.store import write_whole
 from autograde.materials import Materials, Outline
 from autograde.materials.plain import CONFIG, read_config, setting, setup
 from autograde.stock import schema as nb
 from autograde.stock.totals import totals
+from blocklab.content.writing import write_whole
 from blocklab.errors import BlocklabError
 
 ORIGINALS = "before-adoption"

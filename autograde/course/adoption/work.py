@@ -38,7 +38,7 @@ def find_work(root: Path, outline: Outline, student: str, graded_at: datetime | 
     time = None
     with suppress(BlocklabError, OSError, ValueError, OverflowError):  # `take_in` will tell why
         files = inbox.read_files(root / "submitted" / student / outline.id)
-        time = parse_utc(decode(files.get(store.TIMESTAMP, b""))[0].strip() or None)
+        time = parse_utc(decode(files.get(store.TIMESTAMP, b"")).strip() or None)
         now, then = _answers(outline, _notebooks(outline, files)), _answers(outline, ran)
         if time in (None, graded_at) and all(now[key] == then[key] for key in now.keys() & then):
             return Work(store.checked(files), ran, True, time)

@@ -17,8 +17,8 @@ from autograde.course.backup import TOP
 from autograde.course.database import Database
 from autograde.course.formats import GRADEBOOK_FILE
 from autograde.course.settings import FILE, NO_SECONDS, parse_settings
-from autograde.course.store import write_whole
 from blocklab.content.files import toml_text
+from blocklab.content.writing import write_whole
 from blocklab.errors import BlocklabError
 
 WAITING = f"{FILE}.restoring"  # course.toml comes last, since it makes the folder a course

@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 from sqlalchemy import inspect, select
 
-from autograde.course import formats, journal, store
+from autograde.course import formats, journal
 from autograde.course import tables as t
 from autograde.course.backup.archive import HOMES, OWN_FOLDERS, Archive
 from autograde.course.database import Database, StorageError, copy_rows
@@ -20,6 +20,7 @@ from autograde.course.folder import SEED_FILE, Folder
 from autograde.course.formats import GRADEBOOK_FILE
 from autograde.course.settings import sqlite_url
 from autograde.stock import schema as nb
+from blocklab.content.writing import sync
 from blocklab.errors import BlocklabError
 
 VIEWS = ("submitted", "autograded", "feedback")  # the gradebook notes what each of these shows
@@ -48,9 +49,9 @@ def save(course: Folder, path: Path) -> Saved:
             whole.touch(0o600)
             with tarfile.open(whole, "w:gz", compresslevel=1) as tar:
                 saved = _fill(course, Archive(tar, Path(folder), partial(_is_skipped, course)))
-            store.sync(whole)
+            sync(whole)
             whole.rename(path)
-        store.sync(path.parent)
+        sync(path.parent)
     except (OSError, sqlite3.Error) as error:
         raise StorageError(f"No backup was made: {error}.") from error
     return saved

@@ -14,11 +14,11 @@ from autograde.course.marking.question import Question, Text, as_fact, question
 from autograde.course.marking.sheet import Answer, Sheet
 from autograde.course.marking.verdict import Verdict
 from autograde.course.records import Conflict, Kind, Mark, Student
-from autograde.course.store import write_whole
 from autograde.materials import rubrics
 from autograde.materials.outline import tags, text_of
 from autograde.materials.rubrics import Rubric
 from blocklab.content.files import storable
+from blocklab.content.writing import write_whole
 
 Rewritten = tuple[str, dict[str, Any], dict[str, Any]]  # a student, and a mark before and after
 

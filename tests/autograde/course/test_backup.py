@@ -11,11 +11,12 @@ from contextlib import closing, contextmanager
 
 import pytest
 
-from autograde.course import Course, Mark, StorageError, Student, store
+from autograde.course import Course, Mark, StorageError, Student
 from autograde.course.backup import archive
 from autograde.course.backup.restore import restore
 from autograde.course.backup.save import save
 from autograde.stock import schema as nb
+from blocklab.content.writing import write_whole
 from blocklab.errors import BlocklabError
 from tests.course_support import (
     NORMS,
@@ -77,7 +78,7 @@ def meanwhile(action, times):
 def test_every_row_and_file_comes_back_but_caches(course, tmp_path):
     caches = ["models/big", "hub/homes/s01/.cache/pip"]
     for name in [*caches, "hub/keys/new.pem", "teaching-journal", "hub/homes/s01/\udcff\n.db-wal"]:
-        store.write_whole(course.root / name, b"text", mode=0o600)
+        write_whole(course.root / name, b"text", mode=0o600)
     in_formgrader(course, "s01", "norms_explain", manual_score=2)
     again, saved = restored(course)
     assert (saved.attempts, saved.notes) == (1, [])
@@ -107,7 +108,7 @@ def test_a_course_in_use_comes_back_as_it_was_at_one_moment(course):
 
 def test_no_home_leads_out_of_itself_or_stops_a_backup(course, tmp_path, monkeypatch):
     home, secret = course.root / "hub/homes/s01", tmp_path / "outside/secret"
-    store.write_whole(secret, b"not the course's")
+    write_whole(secret, b"not the course's")
     monkeypatch.chdir(home)
     for name, target in {"file": secret, "folder": secret.parent, "loop": "loop"}.items():
         os.symlink(target, name)
@@ -117,7 +118,7 @@ def test_no_home_leads_out_of_itself_or_stops_a_backup(course, tmp_path, monkeyp
     with open("sparse", "wb") as file:
         file.truncate(2**40)
     os.makedirs("d/" * 120)
-    store.write_whole(home / "setuid", b"mine")
+    write_whole(home / "setuid", b"mine")
     os.chmod("setuid", 0o4755)
     again, saved = restored(course)
     os.unlink("sparse")

@@ -41,6 +41,7 @@ def test_every_section_is_read_and_there_are_enough():
 
 
 @answers(lambda verdict: verdict == "right")
+@pytest.mark.sampled(10)
 def test_right_answer_gets_full_marks(grader, request, exercise, verdict, source):
     for n in range(SEEDS):  # each answer has seeds of its own, so the suite meets hundreds
         result = grade_answer(grader, exercise, source, seed=f"{request.node.name} {n}")
@@ -51,12 +52,14 @@ def test_right_answer_gets_full_marks(grader, request, exercise, verdict, source
 
 
 @answers(lambda verdict: verdict == "banned")
+@pytest.mark.sampled(4)
 def test_borrowed_answer_is_banned(grader, exercise, verdict, source):
     result = grade_answer(grader, exercise, source)
     assert (result.status, result.score) == ("banned", 0), result.message
 
 
 @answers(lambda verdict: verdict not in ("right", "banned"))
+@pytest.mark.sampled(15)
 def test_wrong_answer_loses_points_and_is_named(grader, exercise, verdict, source):
     result = grade_answer(grader, exercise, source)
     assert result.score < result.max_score

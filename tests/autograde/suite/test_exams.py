@@ -26,6 +26,7 @@ def maker_of(grader, exercise):
 
 
 @pytest.mark.parametrize("exercise", VARIED)
+@pytest.mark.sampled(1)
 def test_every_variation_can_be_set(grader, exercise):
     """The key earns full marks, the stub none, and the homework's answer not too much."""
     maker, faults = maker_of(grader, exercise), []
@@ -61,6 +62,7 @@ OTHER_WAYS = {
 
 
 @pytest.mark.parametrize("way", OTHER_WAYS, ids=" ".join)
+@pytest.mark.sampled(1)
 def test_another_way_to_write_a_variation_earns_full_marks(grader, way):
     maker = maker_of(grader, way[0])
     (variation,) = [v for v in maker.offer.variations if all(w in v.text for w in way[1:])]
@@ -72,6 +74,7 @@ def test_another_way_to_write_a_variation_earns_full_marks(grader, way):
 
 
 @pytest.mark.parametrize("name", BANK.templates)
+@pytest.mark.sampled(4)
 def test_a_template_has_many_answers_and_is_not_in_the_kit(name):
     lesson, template = BANK.templates[name]
     keys = [own.key["answer"] for own in questions.posed(lesson, template, "salt", 100).variants]
@@ -88,6 +91,7 @@ def course(tmp_path_factory):
 
 
 @pytest.mark.parametrize("lessons", [*([name] for name in WITH_CODE), WITH_CODE[1:7]], ids="+".join)
+@pytest.mark.sampled(0)
 def test_a_new_exam_builds_as_it_is_and_a_neighbour_earns_under_half(course, lessons):
     name = f"exam-{len(lessons)}-{lessons[0]}"
     assert "neighbour_percent" not in new_exam(course.materials, name, lessons).read_text()

@@ -17,6 +17,7 @@ def test_the_catalogue_is_large_enough():
 
 
 @pytest.mark.parametrize("exercise_id", CODING)
+@pytest.mark.sampled(2)
 def test_each_mistake_is_caught_and_named(grader, exercise_id):
     assert list(mistake_faults(grader, *CODING[exercise_id], SEED)) == []
 

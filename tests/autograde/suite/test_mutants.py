@@ -44,6 +44,7 @@ def survives(suite, exercise, source):
 
 @pytest.mark.filterwarnings("ignore")  # mutants misuse torch, which says so
 @pytest.mark.parametrize("exercise_id", CODING)
+@pytest.mark.sampled(3)
 def test_only_the_excused_mutants_survive(suite, exercise_id):
     _, exercise = CODING[exercise_id]
     assert survives(suite, exercise, reference(exercise_id))

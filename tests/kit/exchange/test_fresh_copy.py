@@ -4,9 +4,10 @@ import threading
 
 import pytest
 
+from blocklab.content.writing import write_whole
 from blocklab.exchange import folder as folders
 from blocklab.exchange.client import read_folder
-from blocklab.exchange.folder import start_afresh, write
+from blocklab.exchange.folder import start_afresh
 from tests.correction_support import contents
 
 RELEASE = {"lesson.ipynb": b"{}", "data/words.txt": b"one"}
@@ -16,7 +17,7 @@ WORK = {"lesson.ipynb": b"mine", "lesson (1).ipynb": b"too", "data/more.txt": b"
 @pytest.fixture
 def folder(tmp_path):
     for name, content in (RELEASE | WORK | {"feedback/receipt.txt": b"kept"}).items():
-        write(tmp_path / "01" / name, content)
+        write_whole(tmp_path / "01" / name, content)
     return tmp_path / "01"
 
 

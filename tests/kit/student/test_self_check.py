@@ -7,6 +7,7 @@ import sys
 import pytest
 
 from autograde.materials import BUNDLED
+from blocklab.student import validation
 from tests.support import PRELUDE, as_bytes, notebook, reference
 
 UNBIASED = reference("layer_norm").replace("centred.square().mean(", "x.var(")
@@ -77,6 +78,24 @@ def test_validate_runs_the_visible_checks(tmp_path, source, said):
     (tmp_path / "norms.ipynb").write_bytes(content)
     result = run(tmp_path, "nbgrader", "validate", "norms.ipynb")
     assert said in result.stdout and "Traceback" not in result.stdout
+
+
+def test_the_validate_button_names_each_failing_cell_as_text(tmp_path):
+    def failed(**answers):
+        (tmp_path / "norms.ipynb").write_bytes(released_with(**answers))
+        said = validation.outcome(tmp_path / "norms.ipynb")
+        return {cell["source"]: cell["error"] for cell in said["value"].get("failed", ())}
+
+    right = {name: reference(name) for name in ("layer_norm", "rms_norm")}
+    right |= {"norms_questions": "q1 = q2 = 0\nq3 = q4 = 'b'", "norms_explain": "So."}
+    assert failed(**right) == {}
+    marked_up = "def RMSNorm(*args, **kwargs):\n    raise KeyError('<b>')"
+    found = failed(**right | {"layer_norm": UNBIASED, "rms_norm": marked_up, "norms_explain": ""})
+    assert list(found) == ['check("layer_norm")', 'check("rms_norm")', ""]
+    assert "divides by n-1" in found['check("layer_norm")']
+    assert "&lt;b&gt;" in found['check("rms_norm")']
+    (tmp_path / "norms.ipynb").write_bytes(RELEASED[:500])
+    assert "cut short" in validation.outcome(tmp_path / "norms.ipynb")["value"]
 
 
 def in_a_notebook(capsys, *cells):

@@ -28,7 +28,17 @@ from blocklab.transformer.evidence.experiments import Bench, gpt2, inside, spars
 from solutions.attention import attention
 from solutions.evidence import GPT2, continue_text, gpt2_stack, next_token_loss
 from solutions.masks import bigbird_mask
-from tests.support import LESSONS, as_bytes, blocklab, grade, notebook, reference, statuses
+from tests.support import (
+    LESSONS,
+    as_bytes,
+    blocklab,
+    grade,
+    lacking,
+    notebook,
+    reference,
+    require_model,
+    statuses,
+)
 
 
 def model_of(config, tensors):
@@ -38,6 +48,7 @@ def model_of(config, tensors):
 
 @pytest.fixture(scope="module")
 def real():
+    require_model(models.GPT2)
     config, tensors, tokenizer = gpt2.load()
     return model_of(config, tensors), tokenizer
 
@@ -58,6 +69,7 @@ class TestRealModel:
         assert torch.equal(continue_text(model, ids[:, :6], 4, 1024), written)
 
     def test_tiny_checkpoints_have_the_real_layout(self):
+        require_model(models.GPT2)
         config, tensors, _ = gpt2.load()
         tiny = toy.tiny_tensors(2, config["n_layer"], 0)
         sizes = {2: 768, 8: 3072, toy.VOCABULARY: 50257, 1: 1}
@@ -230,6 +242,8 @@ class TestLoading:
         assert "not a course folder" in blocklab("models", "--course", tmp_path).stderr
         (tmp_path / "course.toml").touch()
         run = blocklab("models", "--course", tmp_path, models.GPT2, umask=0o077)
+        if "was not fetched" in run.stderr:
+            lacking(run.stderr)
         assert run.returncode == 0, run.stderr
         cache = tmp_path / "models"
         assert all(path.stat().st_mode & stat.S_IROTH for path in [cache, *cache.rglob("*")])

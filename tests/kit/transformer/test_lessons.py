@@ -8,8 +8,10 @@ from nbclient import NotebookClient
 
 from autograde.materials import BUNDLED
 from blocklab.student.pictures import UNDESCRIBED
-from tests.support import LESSONS
+from blocklab.transformer.models import GPT2, SMOLLM2
+from tests.support import LESSONS, require_model
 
+MODELS = {"08-evidence": GPT2, "09-modern": SMOLLM2}
 # What a lesson's text says that these cells will print.
 PROMISED = {
     "10-training": {
@@ -31,6 +33,7 @@ def text_of(outputs):
 
 
 @pytest.mark.parametrize("name", LESSONS)
+@pytest.mark.sampled(1)
 def test_an_untouched_lesson_runs_and_says_what_is_to_do(name, tmp_path, monkeypatch):
     monkeypatch.setenv("HF_HUB_OFFLINE", "1")  # as on a train: no network and no model
     monkeypatch.setenv("HF_HUB_CACHE", str(tmp_path))
@@ -42,8 +45,11 @@ def test_an_untouched_lesson_runs_and_says_what_is_to_do(name, tmp_path, monkeyp
 
 
 @pytest.mark.parametrize("name", LESSONS)
+@pytest.mark.sampled(1)
 def test_a_solved_lesson_passes_its_checks_and_draws_its_pictures(name, tmp_path):
     lesson = LESSONS[name]
+    if name in MODELS:
+        require_model(MODELS[name])
     outputs = outputs_of(lesson.path, tmp_path)
     for exercise_id in lesson.points:
         assert f"{exercise_id}: all " in text_of(outputs[f"{exercise_id}_check"])

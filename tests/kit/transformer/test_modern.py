@@ -10,7 +10,7 @@ from blocklab.transformer import standins
 from blocklab.transformer.models import SMOLLM2, load_pretrained
 from blocklab.transformer.modern import llama
 from solutions.modern import LlamaBlock
-from tests.support import CODING
+from tests.support import CODING, require_model
 
 QUESTION = "Why is the sky blue?"
 REPLY = "The sky is blue because of a process called Rayleigh scattering."  # the lesson quotes it
@@ -18,7 +18,7 @@ REPLY = "The sky is blue because of a process called Rayleigh scattering."  # th
 
 @pytest.fixture(scope="module")
 def checkpoint():
-    return load_pretrained(SMOLLM2)
+    return load_pretrained(require_model(SMOLLM2))
 
 
 @pytest.fixture(scope="module")

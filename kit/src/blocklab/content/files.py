@@ -1,10 +1,11 @@
 """Reading files as people leave them: in any editor's encoding, among other programs' litter."""
 
+import codecs
 import json
 import os
 import re
 import tomllib
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path, PurePath
 from typing import Any
 
@@ -33,17 +34,15 @@ def signature(paths: Iterable[Path]) -> list[tuple[str, int, int, int]]:
     return [(str(path), s.st_size, s.st_ctime_ns, s.st_ino) for path, s in stats]
 
 
-def decode(content: bytes, legacy: Callable[[bytes], str] = lambda _: "cp1252") -> tuple[str, str]:
-    """The text, and its encoding: Unicode's if it is one of them, or else the `legacy` one."""
-    encoding: str = json.detect_encoding(content)
-    try:
-        return content.decode(encoding), encoding
-    except UnicodeDecodeError as error:
-        # A last byte that UTF-8 cannot end with is a legacy letter, unless there was UTF-8 before.
-        is_cut_short = error.end == len(content) and not content[: error.start].isascii()
-        if encoding == "utf-8" and not is_cut_short:
-            encoding = legacy(content)
-        return content.decode(encoding, "replace"), encoding
+def _as_windows_meant(error: Any) -> tuple[str, int]:
+    return error.object[error.start : error.end].decode("cp1252", "replace"), error.end
+
+
+codecs.register_error("blocklab.windows", _as_windows_meant)
+
+
+def decode(content: bytes) -> str:
+    return content.decode(json.detect_encoding(content), "blocklab.windows")
 
 
 def storable(text: str) -> str:
@@ -52,7 +51,7 @@ def storable(text: str) -> str:
 
 
 def read_text(path: Path) -> str:
-    return re.sub(r"\r\n?", "\n", decode(path.read_bytes())[0])
+    return re.sub(r"\r\n?", "\n", decode(path.read_bytes()))
 
 
 def toml_text(path: Path) -> str:

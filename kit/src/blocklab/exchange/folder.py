@@ -1,7 +1,6 @@
 """Bringing a student's folder up to an assignment's release, with their work kept."""
 
 import filecmp
-import os
 import shutil
 import tempfile
 from collections.abc import Collection, Mapping
@@ -9,6 +8,7 @@ from itertools import count
 from pathlib import Path
 
 from blocklab.content.files import LITTER, files_under, is_litter
+from blocklab.content.writing import write_whole
 from blocklab.errors import BlocklabError
 from blocklab.exchange.client import FEEDBACK
 from blocklab.notebook import editions, remarks
@@ -43,21 +43,21 @@ def receive(folder: Path, release: Mapping[str, bytes]) -> list[str]:
     outdated = _outdated_files(folder, release, history, had)
     if not (merges or outdated):
         for name, content in missing.items():
-            write(folder / name, content)
+            write_whole(folder / name, content)
         return []
 
     copy = _keep_copy(folder).relative_to(folder.parent).as_posix()
     told = [*(f"`{name}` was added." for name in missing), *outdated.values()]
     for name in [*missing, *outdated]:
         if name in release:
-            write(folder / name, release[name])
+            write_whole(folder / name, release[name])
         else:
             (folder / name).unlink()
     in_notebooks = []
     for name, (notebook, changes) in merges.items():  # last, as they say that all is done
         if changes or told:
             notebook["cells"].insert(0, remarks.summary(changes + told, copy))
-        write(folder / name, editions.serialise(with_valid_ids(notebook)))
+        write_whole(folder / name, editions.serialise(with_valid_ids(notebook)))
         in_notebooks += [f"{name}: {change}" for change in changes]
     return [*in_notebooks, *told, f"Your answers were kept. The folder as it was is in {copy}."]
 
@@ -71,7 +71,7 @@ def start_afresh(folder: Path, release: Mapping[str, bytes]) -> Path | None:
     work = [p for p in folder.iterdir() if not is_litter(p.name) and p.name != FEEDBACK]
     with tempfile.TemporaryDirectory(prefix=".", dir=folder) as draft:
         for name, content in release.items():  # first, so that a full disk changes nothing
-            write(Path(draft, name), content)
+            write_whole(Path(draft, name), content)
         if not all(_is_same(path, Path(draft, path.name)) for path in work):
             kept = _place_for_copy(folder, EARLIER)
             kept.mkdir()
@@ -90,17 +90,6 @@ def _is_same(ours: Path, new: Path) -> bool:
         names = {path.name for path in (*ours.iterdir(), *new.iterdir())}
         return all(is_litter(name) or _is_same(ours / name, new / name) for name in names)
     return ours.is_file() and new.is_file() and filecmp.cmp(ours, new, shallow=False)
-
-
-def write(path: Path, content: bytes) -> None:
-    """All of it or none, even if the disk is full."""
-    path.parent.mkdir(parents=True, exist_ok=True)
-    draft = path.with_name(f".{os.getpid()}.draft")
-    try:
-        draft.write_bytes(content)
-        draft.replace(path)
-    finally:
-        draft.unlink(missing_ok=True)
 
 
 def _read(path: Path) -> Json:
@@ -152,7 +141,7 @@ def _outdated_files(
 
 def _place_for_copy(folder: Path, kind: str) -> Path:
     copies = folder.with_name(kind)
-    write(copies / "conftest.py", _NOT_FOR_PYTEST)
+    write_whole(copies / "conftest.py", _NOT_FOR_PYTEST)
     return next(path for n in count(1) if not (path := copies / f"{folder.name}-{n}").exists())
 
 

@@ -8,8 +8,9 @@ from pathlib import Path, PurePosixPath, PureWindowsPath
 
 from blocklab.content.files import files_under, is_litter
 from blocklab.content.manifest import KIT
+from blocklab.content.writing import write_whole
 from blocklab.errors import BlocklabError
-from blocklab.exchange.folder import corrections_had, receive, write
+from blocklab.exchange.folder import corrections_had, receive
 from blocklab.notebook import editions
 
 FOLDER, WHEEL = "blocklab-course", "blocklab*.whl"
@@ -44,7 +45,7 @@ def update(course: Path, new: Path, say: Callable[[str], object]) -> bool:
             say(f"{name}: not updated. {fault}")
     for name, content in loose.items():
         if not ((course / name).is_file() and (course / name).read_bytes() == content):
-            write(course / name, content)
+            write_whole(course / name, content)
     if not _is_installed(loose[wheel]):
         # pip alone would do nothing where the version number is the same.
         say(

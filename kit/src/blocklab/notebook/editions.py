@@ -60,7 +60,7 @@ def is_notebook(name: str) -> bool:
 def parse(name: str, content: bytes) -> Json:
     """Unlike the grader, this takes only a sound notebook, since it will be written back."""
     try:
-        notebook = json.loads(decode(content)[0])
+        notebook = json.loads(decode(content))
     except (ValueError, RecursionError) as error:
         raise Unreadable(f"{name} is damaged, or is not a notebook ({error}).") from None
     match notebook:

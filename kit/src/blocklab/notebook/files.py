@@ -81,13 +81,11 @@ def _decode(name: str, content: bytes) -> tuple[str, list[str]]:
     for start, kind in _OTHER_FORMATS.items():
         if content[:200].lstrip().lower().startswith(start.lower()):
             raise Unreadable(f"{name} is {kind}, not a notebook. Hand in the .ipynb file itself.")
-    text, encoding = decode(content)
+    text = decode(content)
+    notices = [f"{name} was not plain UTF-8, and was converted."] * (text.encode() != content)
     if not (text := text.strip("\ufeff\x00\x1a \t\r\n")):
         raise Unreadable(f"{name} is empty.")
-    saved_as = "UTF-8 with a byte-order mark" if encoding == "utf-8-sig" else encoding.upper()
-    return text, [] if encoding == "utf-8" else [
-        f"{name} was saved as {saved_as}; it was converted."
-    ]
+    return text, notices
 
 
 def _check_structure(name: str, text: str) -> None:
