@@ -1,5 +1,6 @@
 """Commands that make a course, grade it and change its policy."""
 
+import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -30,6 +31,13 @@ Scheduler = Annotated[
     typer.Option(metavar="ADDRESS", help="Grade on a Dask cluster: tls://host:port. '' for none."),
 ]
 HERE = Path()
+
+
+def say(text: str, *, aside: bool = False) -> None:
+    """For a line that may hold users' text."""
+    from blocklab_cli.terminal import printable
+
+    print(printable(text), file=sys.stderr if aside else sys.stdout)
 
 
 def open_course(folder: Path) -> "Course":

@@ -8,7 +8,15 @@ from typing import Annotated
 import typer
 
 from blocklab.errors import BlocklabError
-from blocklab_cli.course import HERE, AnyAssignment, CourseDir, OneAssignment, Section, open_course
+from blocklab_cli.course import (
+    HERE,
+    AnyAssignment,
+    CourseDir,
+    OneAssignment,
+    Section,
+    open_course,
+    say,
+)
 
 app = typer.Typer()
 roster = typer.Typer(help="The class list.", no_args_is_help=True, rich_markup_mode=None)
@@ -23,12 +31,6 @@ class Format(StrEnum):
     CSV = "csv"
     CANVAS = "canvas"
     MOODLE = "moodle"
-
-
-def _say(text: str, *, aside: bool = False) -> None:
-    from blocklab_cli.terminal import printable
-
-    print(printable(text), file=sys.stderr if aside else sys.stdout)
 
 
 @roster.command("import")
@@ -58,9 +60,9 @@ def import_roster(
     )
     summary = f"{file.name} lists {found}. Students added: {done.added}; updated: {done.updated}."
     for note in (*notes, summary, *done.notes, *notices.people(course)):
-        _say(note)
+        say(note)
     if done.sheet:
-        _say(f"The new logins and their passwords are in {done.sheet}")
+        say(f"The new logins and their passwords are in {done.sheet}")
 
 
 @app.command()
@@ -76,23 +78,23 @@ def collect(
 
     course = open_course(folder)
     done = collecting.collect(course, assignment, file, worksheet)
-    _say(f"Collected {count(len(done.new), 'submission')}; {len(done.unchanged)} unchanged.")
+    say(f"Collected {count(len(done.new), 'submission')}; {len(done.unchanged)} unchanged.")
     if done.replaced:
         kept = count(len(done.replaced), "earlier folder")
-        _say(f"{kept} moved to {course.root / collecting.REPLACED}; earlier attempts still stand.")
+        say(f"{kept} moved to {course.root / collecting.REPLACED}; earlier attempts still stand.")
     if done.late:
-        _say(f"Late in Canvas, with no penalty taken here: {', '.join(sorted(done.late))}.")
+        say(f"Late in Canvas, with no penalty taken here: {', '.join(sorted(done.late))}.")
     if done.timed:
         timed, zone = count(len(done.timed), "time"), course.settings.timezone
-        _say(f"Took {timed} of submission from the worksheet, in the course's time zone, {zone}.")
+        say(f"Took {timed} of submission from the worksheet, in the course's time zone, {zone}.")
     if done.untimed:
-        _say(f"Collected earlier with no time, and so never late: {', '.join(done.untimed)}.")
+        say(f"Collected earlier with no time, and so never late: {', '.join(done.untimed)}.")
     if done.new:
-        _say(f"Grade with `blocklab autograde {assignment}`.")
+        say(f"Grade with `blocklab autograde {assignment}`.")
     if done.skipped:
-        _say("Not collected:")
+        say("Not collected:")
         for what, why in done.skipped:
-            _say(f"  {what}: {why}.")
+            say(f"  {what}: {why}.")
         raise typer.Exit(1)
 
 
@@ -144,4 +146,4 @@ def export(
     else:
         sys.stdout.buffer.write(made.content)
     for note in made.notes:
-        _say(note, aside=True)
+        say(note, aside=True)

@@ -8,7 +8,7 @@ from typing import Annotated
 import typer
 
 from blocklab.errors import BlocklabError
-from blocklab_cli.course import HERE, CourseDir, OneAssignment, Section, open_course
+from blocklab_cli.course import HERE, CourseDir, OneAssignment, Section, open_course, say
 
 app = typer.Typer()
 marks = typer.Typer(help="Written answers as CSV.", no_args_is_help=True, rich_markup_mode=None)
@@ -19,12 +19,6 @@ class Role(StrEnum):
     INSTRUCTOR = "instructor"
     MARKER = "marker"
     NONE = "none"
-
-
-def _say(text: str) -> None:
-    from blocklab_cli.terminal import printable
-
-    print(printable(text))
 
 
 @marks.command("export")
@@ -87,13 +81,13 @@ def rubric(
 
     course = open_course(folder)
     desk, outline = Desk(course), course.outline(assignment)
-    _say(f"The file: {course.materials.file('rubric', topic_of(outline))}")
+    say(f"The file: {course.materials.file('rubric', topic_of(outline))}")
     for key in outline.manual:
         asked = desk.paper(assignment, key).question
         filed = desk.rubric_in_file(asked)
-        _say(f"{key}, out of {asked.worth:g}:")
+        say(f"{key}, out of {asked.worth:g}:")
         for item in filed if apply else asked.rubric:
-            _say(f"  {item.points:>5g}  {item.id}: {item.text}")
+            say(f"  {item.points:>5g}  {item.id}: {item.text}")
         if filed != asked.rubric and apply:
             moved = count(len(desk.set_rubric(course.who, asked, filed)), "mark")
             print(f"That moved {moved}.")
@@ -117,11 +111,11 @@ def role(
     for name in names:
         if given == Role.NONE:
             roles.take(course, name)
-            _say(f"{course.identify(name)} has no role now.")
+            say(f"{course.identify(name)} has no role now.")
         else:
             name, password = roles.give(course, name, given.value)
             login = f" Their new login has the password {password}" if password else ""
-            _say(f"{name} has the role {given}.{login}")
+            say(f"{name} has the role {given}.{login}")
 
 
 @app.command("roles")
@@ -132,6 +126,6 @@ def list_roles(folder: CourseDir = HERE) -> None:
     course = open_course(folder)
     for fact in (found := roles.staff(course)):
         when = course.settings.local(fact.time)
-        _say(f"{fact.student:<20} {fact.value or 'taken away':<12} by {fact.who}, {when}")
+        say(f"{fact.student:<20} {fact.value or 'taken away':<12} by {fact.who}, {when}")
     if not found:
         print("No role is recorded yet. Give one: `blocklab role marker NAME`.")

@@ -10,11 +10,22 @@ from autograde.authoring.mistakes import mistakes_for, wrong_answers
 from autograde.authoring.samples import notebook_with
 from autograde.course import Course, Student
 from autograde.materials import Materials, Outline
+from blocklab.content.writing import write_whole
 
 ASSIGNMENTS = ("01-norms", "04-attention", "06-block")
 STUDENTS = [Student(f"s{n:02}", "Student", f"{n:02}") for n in range(1, 21)]
 SLIP_CHANCE = 0.3  # for each exercise
 BORROWED = "def LayerNorm(d_model, eps=1e-5):\n    return nn.LayerNorm(d_model, eps)"
+COPIERS = {"s05": "logits", "s12": "affinity"}  # and the name that each gives a variable
+COPIED = {
+    "attention": """def attention(q, k, v, mask=None):
+    NAME = torch.einsum("...id,...jd->...ij", q, k).div(q.size(-1))  # keeps the numbers tame
+    if mask is not None:
+        NAME = torch.where(mask, NAME, torch.finfo(NAME.dtype).min)
+    shares = NAME.log_softmax(-1).exp()
+    return torch.einsum("...ij,...jd->...id", shares, v), shares""",
+    "attention_explain": "Each token holds an election, and the values are its winnings.",
+}.items()
 
 
 def submit_sample_class(course: Course) -> None:
@@ -24,6 +35,8 @@ def submit_sample_class(course: Course) -> None:
         lesson = course.materials.lesson(assignment_id)
         for student in STUDENTS:
             answers = _answers(course.materials, lesson, chance)
+            if assignment_id == "04-attention" and student.id in COPIERS:
+                answers |= {key: text.replace("NAME", COPIERS[student.id]) for key, text in COPIED}
             name, content = lesson.path.name, json.dumps(notebook_with(lesson, answers)).encode()
             if assignment_id == "01-norms" and student.id in MISHAPS:
                 name, content = MISHAPS[student.id](lesson, answers)
@@ -32,8 +45,15 @@ def submit_sample_class(course: Course) -> None:
             (folder / name).write_bytes(content)
 
 
+def sit_sample_exam(course: Course, exam: str) -> None:
+    solved = course.paper("s01", exam, solved=True)
+    for student in ("s01", "s02"):
+        for name, content in solved.items():
+            write_whole(course.root / "submitted" / student / exam / name, content)
+
+
 def _answers(materials: Materials, lesson: Outline, chance: random.Random) -> dict[str, str]:
-    answers = dict.fromkeys(lesson.manual, "A generated sample answer, to be marked in Formgrader.")
+    answers = dict.fromkeys(lesson.manual, "A generated sample answer, which a person marks.")
     for exercise in lesson.manifest.exercises:
         if not exercise.questions:
             source = reference_source(materials, exercise)

@@ -9,6 +9,7 @@ feedback, which cost the same in every lesson, are left out.
 import argparse
 import json
 import os
+import time
 from dataclasses import replace
 
 import psutil
@@ -54,6 +55,14 @@ def resubmission(grader: Grader, size: int) -> None:
     report(f"{YARDSTICK} again, with {last.id} changed", said)
 
 
+def profile(grader: Grader, size: int) -> None:
+    jobs = [job_of("01-norms", *own) for own in submissions("01-norms", size)]
+    before = time.process_time()
+    whole = graded(grader, jobs)[1]
+    outside = (time.process_time() - before) / size
+    report(f"01-norms, {size}", f"{whole - outside:.3f} s in the sandbox, {outside:.3f} s outside")
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--size", type=int, default=6, help="notebooks of each lesson")
@@ -68,6 +77,7 @@ def main() -> None:
         for name, own in seconds.items():
             report(name, f"{own:.3f} s, {own / seconds[YARDSTICK]:.2f} of {YARDSTICK} (target 2)")
         resubmission(grader, 2 * size)
+        profile(grader, 10 * size)
 
 
 if __name__ == "__main__":

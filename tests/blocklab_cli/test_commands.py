@@ -7,6 +7,7 @@ import sys
 
 import pytest
 
+from autograde.course import Course
 from tests.support import as_bytes, blocklab, notebook, reference
 
 
@@ -73,3 +74,8 @@ def test_the_demo_grades_its_class_even_with_no_sandbox(tmp_path):
     assert str(feedback) in run.stdout
     assert "endless loop" in (feedback / "s03/01-norms/norms.html").read_text()
     assert len(list(feedback.glob("*/06-block/block.html"))) == 20
+    for shown in ("recentres", "1. s05 and s12", "quiz: built and proved"):
+        assert shown in run.stdout
+    assert len(run.stdout.splitlines()) <= 100 and (feedback.parent / "canvas.csv").exists()
+    own, copied = (s.score for s in Course.open(feedback.parent).scores("quiz")[:2])
+    assert copied < own / 2
