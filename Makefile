@@ -1,9 +1,10 @@
 BIN := .venv/bin
 PYTHON ?= python3
+PYTEST := $(BIN)/pytest -q -rsfE -n 2 --dist loadgroup
 
-.PHONY: demo learn hub test lint versions bench release setup
+.PHONY: demo learn hub test test-slow lint versions bench release setup
 
-demo: setup  ## Make demo-course/, let a generated class hand in, and grade it
+demo: setup  ## Make demo-course/, let a generated class hand in, and show what follows
 	$(BIN)/blocklab demo
 
 learn:  ## Take the course on your own, in my-lessons/ or in DIR=...
@@ -14,10 +15,15 @@ hub: setup  ## Serve the demo course on JupyterHub
 	@test -f demo-course/course.toml || $(BIN)/blocklab demo
 	$(BIN)/blocklab hub --course demo-course
 
-test:  ## ruff, import-linter, mypy and every test
+test:  ## ruff, import-linter, mypy and the quick tests, with a sample of the exhaustive ones
 	@scripts/setup test
 	$(MAKE) --no-print-directory lint
-	$(BIN)/pytest -q -n 2 --dist loadfile --no-loadscope-reorder
+	$(PYTEST) -m "not slow"
+
+test-slow:  ## All the other tests, and a sample on the oldest torch; needs micromamba
+	@scripts/setup peers
+	$(PYTEST) -m slow
+	scripts/versions --sample oldest
 
 lint:
 	$(BIN)/ruff check
@@ -29,11 +35,9 @@ versions:  ## The lessons on the oldest and the newest torch, and on Colab's pac
 	@scripts/setup test
 	scripts/versions
 
-bench:  ## The figures of docs/performance.md; about 20 minutes
+bench:  ## The figures of docs/performance.md; about 30 minutes
 	@scripts/setup test
-	$(BIN)/python -m tests.bench.grading
-	$(BIN)/python -m tests.bench.student
-	$(BIN)/python -m tests.bench.hub
+	for part in grading lessons student hub pages logins; do $(BIN)/python -m tests.bench.$$part || exit; done
 
 release: setup  ## After editing source/, solutions/, the checks or the mistakes
 	$(BIN)/blocklab build --bundled

@@ -26,6 +26,7 @@ def grader():
 
 def pytest_configure(config):
     config.addinivalue_line("markers", "slow: left to `make test-slow`")
+    config.addinivalue_line("markers", "xdist_group: known also where xdist is not installed")
     config.addinivalue_line("markers", "sampled(n): all but n of its cases are slow")
 
 

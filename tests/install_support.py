@@ -18,10 +18,10 @@ PEERS = Path(__file__).with_name("peers")
 
 
 def peer(name):
-    """The programs of an environment that `scripts/setup test` has made from tests/peers/."""
+    """The programs of an environment that `scripts/setup peers` has made from tests/peers/."""
     folder = Path(sys.prefix, "peers", name)
     if not (folder / "installed").exists():
-        lacking("Run scripts/setup test first.")
+        lacking("Run scripts/setup peers first.")
     return folder / "bin"
 
 

@@ -42,24 +42,19 @@ def check_cells() -> None:
 
 
 def local_pytest() -> None:
-    def median(*arguments, cwd) -> float:
-        return statistics.median(
-            measure([sys.executable, *arguments], cwd).wall for _ in range(RUNS)
-        )
+    def ratio(*arguments, cwd) -> float:
+        seconds = measure([sys.executable, "-m", *arguments], cwd).wall
+        return seconds / measure([sys.executable, "-c", "import torch"], cwd).wall
 
     with tempfile.TemporaryDirectory() as folder:
-        floor = median("-c", "import torch", cwd=folder)
         for name in ("01-norms", "06-block"):
             path = Path(folder, name, LESSONS[name].path.name)
             path.parent.mkdir()
             path.write_text(json.dumps(LESSONS[name].notebook))
             validate = "blocklab.student.validation", path, "outcome.json"  # as its button does
             for label, command in {"pytest": ["pytest"], "Validate": validate}.items():
-                seconds = median("-m", *command, cwd=path.parent)
-                report(
-                    f"{label} in {name}",
-                    f"{seconds:.2f} s, {seconds / floor:.2f} times `import torch` (target 2)",
-                )
+                times = statistics.median(ratio(*command, cwd=path.parent) for _ in range(RUNS))
+                report(f"{label} in {name}", f"{times:.2f} times `import torch` (target 2)")
 
 
 if __name__ == "__main__":
