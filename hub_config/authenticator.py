@@ -95,4 +95,4 @@ class PasswordPage(BaseHandler):
 
     async def show(self, **outcome: Any) -> None:
         page = await self.render_template("password.html", shortest=MIN_PASSWORD_LENGTH, **outcome)
-        await self.finish(page)
+        self.finish(page)

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, suppress
 from dataclasses import dataclass, field, replace
 from functools import partial
-from typing import Any
+from typing import Any, Protocol
 
 from autograde.grading import borrowing, pasting, pricing
 from autograde.grading.result import ExerciseResult
@@ -12,7 +12,7 @@ from autograde.hidden.forgiving import Forgiving
 from autograde.hidden.references import Remembering
 from autograde.hidden.runner import Outcome, Suite
 from autograde.hidden.transcripts import Transcripts
-from autograde.sandbox.remote import Diverged, RemoteSubject
+from autograde.sandbox.conversation import Conversation, Diverged
 from blocklab.checking.answer import Answer
 from blocklab.checking.compare import Unsound
 from blocklab.checking.visible import examine
@@ -22,7 +22,14 @@ from blocklab.notebook.programs import Program, Status
 from blocklab.notebook.readings import rank
 from blocklab.running.observation import Stopped, Subject
 
-Start = Callable[[Program], AbstractContextManager[RemoteSubject]]
+
+class Loaded(Subject, Protocol):
+    notices: list[str]  # on loading it
+    has_missed: bool  # something that was removed from its process
+    conversation: Conversation
+
+
+Start = Callable[[Program], AbstractContextManager[Loaded]]
 # Examples in feedback are drawn from this, so nothing a student reads comes from the course's seed.
 PUBLIC_SEED = "public"
 MAX_MESSAGE = 4000  # characters
@@ -128,13 +135,13 @@ class Judge:
         try:
             with self._started(program) as student:
                 test = partial(self.marking.test, student, self.seed)
-                outcomes = self.marking.transcripts.outcomes(student, self.seed, test)
+                outcomes = self.marking.transcripts.outcomes(student.conversation, self.seed, test)
                 return outcomes, student.has_missed
         except Diverged:
             return self._run(program)
 
     @contextmanager
-    def _started(self, program: Program) -> Iterator[RemoteSubject]:
+    def _started(self, program: Program) -> Iterator[Loaded]:
         self._is_loaded = False
         with self.start(program) as student:
             self._is_loaded = True

@@ -9,7 +9,7 @@ import hashlib
 from collections.abc import Callable
 
 from autograde.hidden.runner import Outcome
-from autograde.sandbox.remote import Diverged, Exchange, RemoteSubject
+from autograde.sandbox.conversation import Conversation, Diverged, Exchange
 
 MAX_BYTES = 8 * 2**20  # for one exercise
 STEP_BYTES = 200
@@ -22,7 +22,7 @@ class Transcripts:
         self._is_repeatable = True  # not if a test draws its inputs from elsewhere than the seed
 
     def outcomes(
-        self, student: RemoteSubject, seed: str, test: Callable[[], list[Outcome]]
+        self, student: Conversation, seed: str, test: Callable[[], list[Outcome]]
     ) -> list[Outcome]:
         """Raises Diverged, at most once: the answer then needs a new process."""
         if not self._is_repeatable:

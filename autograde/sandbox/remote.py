@@ -3,7 +3,6 @@
 import signal
 import socket
 import time
-from collections import deque
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
 from dataclasses import dataclass, field
@@ -14,6 +13,7 @@ import numpy as np
 from pydantic import TypeAdapter, ValidationError
 
 from autograde.sandbox import requests
+from autograde.sandbox.conversation import Conversation
 from autograde.sandbox.forks import START_SECONDS, SandboxFault, WarmProcess
 from autograde.sandbox.inside import wire
 from autograde.sandbox.patience import Patience, sender
@@ -28,13 +28,6 @@ MAX_ORACLE_ELEMENTS, MAX_ORACLE_AXIS = 20_000, 1024
 _OBSERVATION = TypeAdapter(Observation)
 _SIGNALS = {-number.value: number.name for number in signal.Signals}
 _FROM_OUTSIDE = (signal.SIGKILL, signal.SIGTERM, signal.SIGHUP)
-
-
-Exchange = tuple[bytes, bytes]  # a frame, and the reply to it
-
-
-class Diverged(SandboxFault):
-    """The child has been sent other frames than those that are now wanted."""
 
 
 class Garbled(Stopped):
@@ -89,9 +82,7 @@ class RemoteSubject:
         self._oracle_seconds = 4.0 * cpu_seconds  # of our own work for it
         self._rules: tuple[str, ...] = ()
         self._ended: tuple[int, float] | None = None
-        self._ahead: deque[Exchange] = deque()
-        self._said: list[Exchange] = []
-        self._room = 0
+        self.conversation = Conversation(self._send_and_wait)
 
     def load(self, program: Program) -> None:
         pid = self._greet(program.folder or Path())
@@ -158,34 +149,12 @@ class RemoteSubject:
                 self._ended = self._warm.reap()
         return self._ended
 
-    def say(self, frame: bytes) -> bytes:
-        """The child's next message after this one, both as they travel."""
-        if not self._ahead:
-            reply = self._send_and_wait(frame)
-        elif self._ahead[0][0] == frame:
-            reply = self._ahead.popleft()[1]
-        else:
-            raise Diverged("the hidden tests did not repeat themselves")
-        self._room -= len(frame) + len(reply)
-        if self._room > 0:
-            self._said.append((frame, reply))
-        return reply
-
-    def go_over(self, said: list[Exchange], room: int) -> None:
-        """From here on, keep up to `room` bytes of what is said, and repeat none of `said`."""
-        self._ahead, self._said, self._room = deque(said), [], room
-
-    @property
-    def transcript(self) -> list[Exchange] | None:
-        """Since `go_over`, if there was room for it."""
-        return self._said if self._room > 0 else None
-
     def _exchange(self, request: Program | Trial | None) -> Any:
         """The child's next message, after this request."""
         frame, oracles = requests.encode(request, self._folder.course) if request else (b"", [])
         while True:
             try:
-                reply = wire.decode(self.say(frame))
+                reply = wire.decode(self.conversation.say(frame))
             except wire.BadFrame:
                 raise Garbled() from None
             match reply:

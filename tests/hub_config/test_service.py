@@ -110,6 +110,7 @@ def test_a_roster_a_changed_password_and_a_reset_work_at_once(hub, instructor, t
     assert student.send_form(page, old=first, new=chosen, again=chosen).ok
     assert Person(hub, name).try_password(first).status_code == 403
     hub.log_in(name, chosen)
+    assert "Uncaught exception" not in (hub.course.root / "hub" / "hub.log").read_text()
 
     hub.log_in(name, blocklab("password", name, cwd=hub.course.root).stdout.strip())
     assert Person(hub, name).try_password(chosen).status_code == 403

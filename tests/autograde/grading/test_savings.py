@@ -10,7 +10,7 @@ from autograde.grading.grader import Grader
 from autograde.grading.job import Job
 from autograde.grading.judge import Marking
 from autograde.hidden import transcripts
-from autograde.sandbox.remote import RemoteSubject
+from autograde.sandbox.conversation import Conversation
 from tests import course_support
 from tests.authoring_support import Author
 from tests.support import LESSONS, SEED, notebook, reference
@@ -35,9 +35,9 @@ def test_an_answer_that_replies_as_an_earlier_one_gets_every_trial_and_the_same_
     # Right for the first trials, so that it leaves a known conversation in the middle.
     later = RIGHT.replace("+ self.eps", "+ 1e-5")
     jobs = [job_of(seed="new", layer_norm=source) for source in (RIGHT, UNBIASED, later)]
-    with calls_of(RemoteSubject, "say") as sent:
+    with calls_of(Conversation, "say") as sent:
         first = [grader.grade(job) for job in jobs]
-    with calls_of(RemoteSubject, "say") as sent_again, calls_of(Marking, "test") as tested:
+    with calls_of(Conversation, "say") as sent_again, calls_of(Marking, "test") as tested:
         assert [grader.grade(job) for job in jobs] == first
     assert tested == [] and len(sent_again) > 100
     assert {*sent_again} <= {*sent}
