@@ -39,7 +39,7 @@ def test_a_full_disk_changes_nothing(folder, monkeypatch):
         raise OSError(28, "No space left on device")
 
     before = contents(folder.parent)
-    monkeypatch.setattr(folders, "write", full)
+    monkeypatch.setattr(folders, "write_whole", full)
     with pytest.raises(OSError, match="No space"):
         start_afresh(folder, RELEASE)
     assert contents(folder.parent) == before
