@@ -1,6 +1,7 @@
 """The command that shows the shipped course at work."""
 
 import shlex
+from collections.abc import Callable
 from contextlib import chdir
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -37,17 +38,17 @@ def demo(
     else:
         course = Course.create(folder)
         with chdir(course.root):
-            _tour(course, context.find_root())
+            _tour(course, context.find_root().command.main)
     print(NEXT.format(folder=shlex.quote(str(folder)), feedback=course.root / "feedback"))
 
 
-def _tour(course: "Course", blocklab: typer.Context) -> None:
+def _tour(course: "Course", blocklab: Callable[..., object]) -> None:
     from autograde.sandbox import bubblewrap
     from autograde.suite import demo as samples
 
     def show(why: str, command: str, options: tuple[str, ...] = ()) -> None:
         print(f"\n$ blocklab {command}   # {why}", flush=True)
-        blocklab.command.main([*command.split(), *options], standalone_mode=False)
+        blocklab([*command.split(), *options], standalone_mode=False)
 
     samples.submit_sample_class(course)
     for name in course.assignments():

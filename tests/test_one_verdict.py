@@ -106,7 +106,6 @@ def kernel():
 
 
 @pytest.mark.parametrize("n", range(NOTEBOOKS))
-@pytest.mark.sampled(1)
 def test_all_agree(n, folders, under_pytest, kernel, grader):
     cells, files = generated(n)
     kernel.restart_in(folders / str(n))

@@ -30,9 +30,6 @@ from tests.hub_support import (
 )
 from tests.support import blocklab, reference
 
-pytestmark = pytest.mark.slow
-
-
 SETTINGS = f"""
 timezone = "Europe/Paris"
 [hub]

@@ -67,7 +67,6 @@ def test_the_course_opens_whole(root):
         assert Accounts(root).verify(name, password).role == "student"
 
 
-@pytest.mark.slow
 def test_every_attempt_gets_the_same_grade_again_through_the_old_nbgrader_config(root):
     assert "s04's 01-norms needs attention" in nbgrader(root, "autograde", "01-norms", expect=1)
     printed = blocklab(root, "autograde", "--force", "--jobs", "1", expect=1)
@@ -76,7 +75,6 @@ def test_every_attempt_gets_the_same_grade_again_through_the_old_nbgrader_config
     assert export(root) == EXPECTED["export"]
 
 
-@pytest.mark.slow
 def test_its_own_exercises_and_copied_suite_still_build(root):
     nbgrader(root, "generate_assignment", "02-dropout", "--force")
     assert '"15"' not in (root / "release/02-dropout/dropout.ipynb").read_text()
@@ -94,7 +92,6 @@ def test_it_is_never_taken_for_an_nbgrader_folder(root):
     assert "has lost its course.toml" in blocklab(root, "init", ".", "--adopt", expect=2)
 
 
-@pytest.mark.slow
 def test_its_notebooks_still_check_themselves(root, tmp_path):
     command = [sys.executable, "-m", "pytest", "-q", "s01", "s02/05-mlp"]
     run = subprocess.run(command, cwd=root / "submitted", capture_output=True, text=True)

@@ -86,7 +86,6 @@ SLIPS = [
 
 @pytest.mark.filterwarnings("ignore:assertion is always true")
 @pytest.mark.parametrize(("file", "old", "new", "cause"), SLIPS, ids=[s[3] for s in SLIPS])
-@pytest.mark.sampled(6)
 def test_a_slip_gets_one_line_with_its_file_and_changes_nothing(author, file, old, new, cause):
     author.edit(file, old, new)
     before = files_in(author)
@@ -110,7 +109,6 @@ def test_a_slip_that_was_never_built_is_no_zero(author, file, old, new):
     assert author.path(file).name in result.notices[0]
 
 
-@pytest.mark.slow
 def test_the_command_prints_the_line_and_builds_the_other_assignments(author):
     new_exercise(author.root, "second", "g", "g", 1)
     author.edit("keys", "answer", "anwser")
@@ -123,7 +121,6 @@ def test_the_command_prints_the_line_and_builds_the_other_assignments(author):
 @pytest.mark.parametrize(
     "way", ["@pytest.mark.skip", "@pytest.mark.skipif(True, reason='')", "@pytest.mark.xfail"]
 )
-@pytest.mark.slow
 def test_a_skipped_test_is_left_out(author, way):
     test = f"\n    {way}\n    @points(9)\n    def test_later(self):\n        assert False\n"
     author.write("tests", author.path("tests").read_text() + test)
@@ -167,7 +164,6 @@ def test_a_copy_of_the_lesson_is_pointed_out(author):
     assert author.try_build().notes[0].startswith("own-Copy1.ipynb is released too")
 
 
-@pytest.mark.slow
 def test_an_endless_reference_is_stopped_in_a_background_job_too(author):
     author.edit("solution", "    return", "    while True:\n        pass\n    return")
     author.edit("manifest", "banned = []", "seconds = 1")

@@ -51,7 +51,6 @@ def began_ago(course, student, minutes):
         ({"opens": -1, "minutes": 0}, "neither a time limit nor a closing time"),
     ],
 )
-@pytest.mark.slow
 def test_nobody_starts_outside_the_window(course, dates, why):
     course.accommodate("s01", Accommodation(days=3))  # which is for homework
     window(course, **dates)

@@ -23,7 +23,6 @@ def handing_in(grader, **files):
 @pytest.mark.parametrize(
     "name", ["sum", "predict", "check", "plots", "plt", "F", "math", "RMSNorm"]
 )
-@pytest.mark.sampled(1)
 def test_a_helper_may_have_any_name(grader, name):
     helper = f"def {name}(t):\n    return t.sqrt()"
     submission = with_cells(helper, layer_norm=RIGHT.replace("torch.sqrt", name))
@@ -55,7 +54,6 @@ def test_a_helper_may_have_any_name(grader, name):
         ["def root(x): return eval('inner')(x)", "def inner(x): return x.sqrt()"],
     ],
 )
-@pytest.mark.sampled(3)
 def test_a_value_may_be_made_in_any_way(grader, cells):
     assert grade(grader, with_cells(*cells, layer_norm=ROOTED)).score == 12
 

@@ -120,7 +120,6 @@ def in_forward(line):
         (LAYER_NORM.replace("class LayerNorm", "class Layernorm"), "missing", "defines Layernorm"),
     ],
 )
-@pytest.mark.sampled(2)
 def test_a_fault_is_named_and_costs_its_exercise_only(grader, source, status, cause):
     result = grade(grader, notebook(layer_norm=source), cpu_seconds=1)
     assert statuses(result) == {

@@ -37,7 +37,6 @@ def test_an_instructors_pytest_settings_do_not_change_it(suite, monkeypatch):
         assert outcomes(other, "layer_norm") == outcomes(suite, "layer_norm")
 
 
-@pytest.mark.slow
 def test_it_runs_under_plain_pytest():
     command = [sys.executable, "-m", "pytest", "-q", MATERIALS.file("suite", "norms")]
     run = subprocess.run(command, capture_output=True, text=True)
@@ -53,7 +52,6 @@ def test_the_points_beside_the_tests_add_up_to_the_lessons(suite, exercise_id):
 
 
 @pytest.mark.parametrize("exercise_id", STOOD_IN)
-@pytest.mark.sampled(6)
 def test_a_stand_in_works_but_is_banned_as_its_own_exercise(suite, grader, exercise_id):
     name = CODING[exercise_id][1].name
     found = outcomes(suite, exercise_id, LocalSubject(getattr(standins, name)))

@@ -181,7 +181,6 @@ def test_what_cannot_be_corrected_is_named_and_left_alone(lab):
         refused("lab.ipynb is .*not a notebook.* Nothing was changed")
 
 
-@pytest.mark.slow
 def test_pytest_leaves_the_copy_alone(tmp_path):
     release, home = tmp_path / "release", tmp_path / "home"
     for folder in (release, home / "01-norms"):
@@ -206,7 +205,6 @@ def edition():
     actions=st.lists(st.sampled_from(["leave", "write", "add", "delete"]), min_size=5, max_size=5),
     stripped=st.booleans(),
 )
-@pytest.mark.slow
 def test_nothing_that_a_student_wrote_is_lost_and_twice_is_as_once(editions, actions, stripped):
     does = {
         "leave": lambda cell: [cell],

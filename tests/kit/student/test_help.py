@@ -41,7 +41,6 @@ def run(scope, capsys, monkeypatch, tmp_path):
 
 
 @pytest.mark.parametrize("exercise_id", CODING)
-@pytest.mark.sampled(2)
 def test_debug_hands_over_a_trial_of_every_exercise(run, scope, exercise_id):
     lesson, exercise = CODING[exercise_id]
     source = answer_source(MATERIALS, lesson, exercise)

@@ -55,7 +55,6 @@ def real():
 
 class TestRealModel:
     @torch.no_grad()
-    @pytest.mark.slow
     def test_the_references_match_transformers(self, real):
         from transformers import GPT2LMHeadModel
 
@@ -239,7 +238,6 @@ class TestLoading:
             Bench().model(None)
         assert "needs bench.model" in capsys.readouterr().out
 
-    @pytest.mark.slow
     def test_the_command_fills_a_cache_that_all_can_read_offline(self, tmp_path):
         assert "not a course folder" in blocklab("models", "--course", tmp_path).stderr
         (tmp_path / "course.toml").touch()

@@ -234,7 +234,6 @@ def numbers_in(posed):
 
 @pytest.mark.parametrize("name", ORACLES)
 @torch.no_grad()
-@pytest.mark.sampled(7)
 def test_the_key_is_what_the_references_give(name):
     torch.manual_seed(0)
     for seed in range(200 if name == "a_sealed_block" else 25):
