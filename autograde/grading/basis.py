@@ -7,7 +7,7 @@ from dataclasses import replace
 from functools import cache
 from pathlib import Path
 
-from autograde.materials.materials import PACKAGE
+from autograde.materials.materials import INSTALLED, PACKAGE
 from autograde.sandbox.remote import Folder
 from blocklab.content.files import files_under
 from blocklab.content.manifest import KIT, Exercise
@@ -19,7 +19,8 @@ def basis_of(program: Program, exercise: Exercise, folder: Folder, *terms: objec
     shown = _contents([exercise.checks_file, exercise.recording_file])  # they word the message
     rules = replace(exercise, checks_file=Path(), recording_file=Path())
     code = replace(program, folder=None)
-    digest = hashlib.sha256(ascii([_software(), shown, rules, code, terms]).encode())
+    given = [(path.relative_to(program.folder or ""), _contents([path])) for path in folder.course]
+    digest = hashlib.sha256(ascii([_software(), shown, rules, code, given, terms]).encode())
     for name, content in sorted(folder.own.items()):
         digest.update(ascii([folder.notebook_in, name, len(content)]).encode() + content)
     return digest.hexdigest()[:32]
@@ -28,7 +29,8 @@ def basis_of(program: Program, exercise: Exercise, folder: Folder, *terms: objec
 @cache
 def _software() -> str:
     """An upgrade of blocklab or of any package may change a result."""
-    ours = (path for top in (KIT, PACKAGE) for path in files_under(top) if path.suffix == ".py")
+    tops = KIT, PACKAGE, INSTALLED["solutions"]
+    ours = (path for top in tops for path in files_under(top) if path.suffix == ".py")
     installed = sorted(path.name for top in sys.path for path in Path(top).glob("*.dist-info"))
     return hashlib.sha256(ascii([sys.version, installed, _contents(ours)]).encode()).hexdigest()
 

@@ -7,9 +7,11 @@ earlier one did. Those still get every trial; only making and comparing them is 
 
 import hashlib
 from collections.abc import Callable
+from contextlib import suppress
 
 from autograde.hidden.runner import Outcome
 from autograde.sandbox.conversation import Conversation, Diverged, Exchange
+from blocklab.running.observation import Stopped
 
 MAX_BYTES = 8 * 2**20  # for one exercise
 STEP_BYTES = 200
@@ -29,10 +31,11 @@ class Transcripts:
             return test()
         state = start = _digest(seed.encode())
         said: list[Exchange] = []
-        while isinstance(step := self._next.get(state), bytes):
-            said.append((step, reply := student.say(step)))
-            state = _digest(state, reply)
-        if step is not None:
+        with suppress(Stopped):  # the tests will meet it at the same place, and say what it costs
+            while isinstance(step := self._next.get(state), bytes):
+                said.append((step, reply := student.say(step)))
+                state = _digest(state, reply)
+        if isinstance(step, list):
             return list(step)
         student.go_over(said, MAX_BYTES // 2)
         try:

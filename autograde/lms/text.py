@@ -21,9 +21,17 @@ def decode(name: str, content: bytes, encoding: str | None = None) -> str:
     except UnicodeError:
         if encoding:
             raise BlocklabError(f"{name} is not in the encoding {encoding}.") from None
+    if _is_damaged_unicode(content):
+        return content.decode(json.detect_encoding(content), "replace")
     found, advice = _guess_encoding(content), "If names look wrong, save it as CSV UTF-8."
     log.warning("%s is not UTF-8, and was read as %s. %s", name, found, advice)
     return content.decode(found, "replace")
+
+
+def _is_damaged_unicode(content: bytes) -> bool:
+    """It has Unicode's mark, or is UTF-8 beyond ASCII up to a last letter that was cut in two."""
+    before, _, after = content.decode("utf-8", "replace").partition("\ufffd")
+    return json.detect_encoding(content) != "utf-8" or not (after or before.isascii())
 
 
 def _guess_encoding(content: bytes) -> str:

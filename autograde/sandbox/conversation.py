@@ -4,6 +4,7 @@ from collections import deque
 from collections.abc import Callable
 
 from autograde.sandbox.forks import SandboxFault
+from blocklab.running.observation import Stopped
 
 Exchange = tuple[bytes, bytes]  # a frame, and the reply to it
 
@@ -18,11 +19,12 @@ class Conversation:
         self._ahead: deque[Exchange] = deque()
         self._said: list[Exchange] = []
         self._room = 0
+        self.stop: Stopped | None = None  # what broke it off
 
     def say(self, frame: bytes) -> bytes:
         """The child's next message after this one, both as they travel."""
         if not self._ahead:
-            reply = self._send_and_wait(frame)
+            reply = self._ask(frame)
         elif self._ahead[0][0] == frame:
             reply = self._ahead.popleft()[1]
         else:
@@ -32,11 +34,20 @@ class Conversation:
             self._said.append((frame, reply))
         return reply
 
+    def _ask(self, frame: bytes) -> bytes:
+        if self.stop:
+            raise self.stop
+        try:
+            return self._send_and_wait(frame)
+        except Stopped as stop:
+            self.stop = stop
+            raise
+
     def go_over(self, said: list[Exchange], room: int) -> None:
         """From here on, keep up to `room` bytes of what is said, and repeat none of `said`."""
         self._ahead, self._said, self._room = deque(said), [], room
 
     @property
     def transcript(self) -> list[Exchange] | None:
-        """Since `go_over`, if there was room for it."""
-        return self._said if self._room > 0 else None
+        """Since `go_over`, if there was room for it, and the replies alone decided how it went."""
+        return self._said if self._room > 0 and not self.stop else None

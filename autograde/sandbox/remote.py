@@ -163,7 +163,8 @@ class RemoteSubject:
                     frame = wire.encode(_consult(oracles[number], inputs, upstream))
                     self._oracle_seconds -= time.thread_time() - began
                     if self._oracle_seconds < 0:
-                        raise self._out_of_patience()
+                        self.conversation.stop = self._out_of_patience()
+                        raise self.conversation.stop
                 case _:
                     return reply
 

@@ -2,28 +2,22 @@
 
 import csv
 import re
-import shutil
 
 import pytest
-from playwright.sync_api import Page, expect, sync_playwright
+from playwright.sync_api import Page, expect
 
 from autograde.course import Student
+from tests.browser_support import chromium
 from tests.hub_support import MARKUP, NORMS, PATIENCE, Hub, make_course, wait_for
-from tests.support import lacking, reference
+from tests.support import reference
 
-QUIET = ["--disable-background-networking", "--disable-component-update"]
 PHONE = {"width": 360, "height": 740}
 
 
 @pytest.fixture(scope="module")
 def browser():
-    names = ("chromium", "chromium-browser", "google-chrome")
-    chromium = next(filter(None, map(shutil.which, names)), None)
-    if not chromium:
-        lacking("Chromium is not installed")
-    expect.set_options(timeout=PATIENCE * 1000)
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=chromium, args=QUIET)
+    with chromium() as browser:
+        yield browser
 
 
 @pytest.fixture(scope="module")

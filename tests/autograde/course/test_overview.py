@@ -2,6 +2,7 @@
 
 import time
 from contextlib import closing
+from dataclasses import astuple
 from datetime import UTC, datetime, timedelta
 
 import pytest
@@ -49,7 +50,10 @@ def test_every_kind_of_change_shows_at_the_next_look(course):
 
 
 def shown(snapshot):
-    return snapshot.roll, [(row.scores, row.total, row.hidden) for row in snapshot.listed]
+    return snapshot.roll, [
+        (row.scores, row.total, row.hidden, [*map(astuple, row.tallies)], row.unsettled)
+        for row in snapshot.listed
+    ]
 
 
 def test_a_deadline_that_passes_shows_with_no_write(course):

@@ -1,5 +1,6 @@
 """What the grader keeps from one submission to the next changes no result."""
 
+from bisect import bisect_left
 from contextlib import contextmanager
 from dataclasses import replace
 
@@ -10,6 +11,7 @@ from autograde.grading.grader import Grader
 from autograde.grading.job import Job
 from autograde.grading.judge import Marking
 from autograde.hidden import transcripts
+from autograde.materials import Materials
 from autograde.sandbox.conversation import Conversation
 from tests import course_support
 from tests.authoring_support import Author
@@ -45,6 +47,28 @@ def test_an_answer_that_replies_as_an_earlier_one_gets_every_trial_and_the_same_
     with calls_of(Marking, "test") as tested:
         grader.grade(replace(jobs[0], seed="another"))
     assert len(tested) == 2
+
+
+def test_an_answer_that_dies_in_the_second_look_changes_no_result_in_any_order(grader):
+    slip = RIGHT.replace("1e-5", "1e-6")
+
+    def dying_after(calls):
+        return f"""{slip}
+import itertools, os
+calls, forward = itertools.count(), LayerNorm.forward
+LayerNorm.forward = lambda *a: forward(*a) if next(calls) < {calls} else os._exit(1)"""
+
+    def mark(source):
+        return grader.grade(job_of(seed="dying", layer_norm=source)).exercises["layer_norm"]
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(transcripts, "MAX_BYTES", 0)
+        dying = dying_after(
+            bisect_left(range(64), True, key=lambda n: mark(dying_after(n)).score > 0)
+        )
+        afresh = [mark(dying), mark(slip)]
+    assert 0 < afresh[0].score < afresh[1].score
+    assert [mark(source) for source in (dying, slip, dying, slip)] == afresh * 2
 
 
 def test_a_conversation_that_is_too_long_is_not_kept(grader, monkeypatch):
@@ -88,6 +112,21 @@ def test_a_module_beside_the_notebook_counts_as_a_change(grader):
     first = grader.grade(job_with(b"EPS = lambda layer: layer.eps"))
     again = replace(job_with(b"EPS = lambda layer: 1"), earlier=tuple(first.exercises.values()))
     assert grader.grade(again).score < first.score == 12
+
+
+def test_course_files_that_swap_their_contents_count_as_a_change(tmp_path):
+    author = Author(tmp_path / "course", "twice")
+    author.exercises("def twice(x):\n    return 2 * x", twice="call(x=1.0)")
+    answer, earlier, scores = "def twice(x):\n    return int(open('a.txt').read()) * x", (), []
+    for a, b in ("32", "23"):
+        author.write("source/own/a.txt", a)
+        author.write("source/own/b.txt", b)
+        job = Job("own", {"own.ipynb": author.build().notebook(twice=answer)}, SEED)
+        with Grader(Materials(author.root)) as grader:
+            result = grader.grade(replace(job, earlier=earlier))
+        earlier = tuple(result.exercises.values())
+        scores.append(result.score)
+    assert scores == [0, 4]
 
 
 def test_a_new_attempt_is_given_the_last_results_and_a_regrade_is_not(tmp_path):

@@ -111,6 +111,18 @@ def test_however_it_was_saved(read, content):
 
 
 @pytest.mark.parametrize(
+    "content",
+    [
+        "id,first name\ns01,Stüdent\ns02,é".encode()[:-1],
+        "id,first name\ns01,Stüdent\ns02,é".encode("utf-16")[:-1],
+        "id,first name\ns01,Stüdent\n".encode("utf-8-sig") + b"s02,\xe9a\n",
+    ],
+)
+def test_one_damaged_letter_spoils_no_other(read, content):
+    assert [(p.id, p.first_name) for p in read(content)][0] == ("s01", "Stüdent")
+
+
+@pytest.mark.parametrize(
     ("name", "page"), [("Студент Первый", "cp1251"), ("Słuchacz Drugi", "cp1250")]
 )
 def test_other_code_pages_are_named_and_can_be_given(read, name, page, caplog):

@@ -7,8 +7,9 @@ import sys
 import pytest
 
 from autograde.materials import BUNDLED
+from blocklab.exchange.validate import _is_lesson
 from blocklab.student import validation
-from tests.support import PRELUDE, as_bytes, notebook, reference
+from tests.support import LESSONS, PRELUDE, as_bytes, notebook, reference
 
 UNBIASED = reference("layer_norm").replace("centred.square().mean(", "x.var(")
 RELEASED = (BUNDLED / "release/01-norms/norms.ipynb").read_bytes()
@@ -96,6 +97,14 @@ def test_the_validate_button_names_each_failing_cell_as_text(tmp_path):
     assert "&lt;b&gt;" in found['check("rms_norm")']
     (tmp_path / "norms.ipynb").write_bytes(RELEASED[:500])
     assert "cut short" in validation.outcome(tmp_path / "norms.ipynb")["value"]
+
+
+def test_only_a_lesson_is_validated_with_no_kernel(tmp_path):
+    assert all(_is_lesson(lesson.path) for lesson in LESSONS.values())
+    tags = {"nbgrader": {"grade_id": "dropout", "solution": True}}
+    cell = {"cell_type": "code", "source": "def dropout(xs): ...", "metadata": tags}
+    (tmp_path / "plain.ipynb").write_text(json.dumps({"cells": [cell], "nbformat": 4}))
+    assert not _is_lesson(tmp_path / "plain.ipynb")
 
 
 def in_a_notebook(capsys, *cells):

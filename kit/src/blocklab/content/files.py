@@ -35,7 +35,9 @@ def signature(paths: Iterable[Path]) -> list[tuple[str, int, int, int]]:
 
 
 def _as_windows_meant(error: Any) -> tuple[str, int]:
-    return error.object[error.start : error.end].decode("cp1252", "replace"), error.end
+    """All the rest at once: a call for each byte would take a minute on a large file."""
+    encoding = "cp1252" if error.encoding == "utf-8" else error.encoding
+    return error.object[error.start :].decode(encoding, "replace"), len(error.object)
 
 
 codecs.register_error("blocklab.windows", _as_windows_meant)

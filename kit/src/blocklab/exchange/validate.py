@@ -20,7 +20,7 @@ from tornado import web
 
 from blocklab.errors import BlocklabError
 from blocklab.exchange import lab_routes
-from blocklab.notebook.submission import read_submission
+from blocklab.notebook.files import read_cells
 from blocklab.notebook.whose import manifest_of
 
 ONE_AT_A_TIME = asyncio.Lock()  # they share the student's memory
@@ -63,9 +63,12 @@ def _is_lesson(path: Path) -> bool:
     """Any other notebook, an exam paper too, is run in a kernel, as nbgrader does."""
     try:
         manifest = manifest_of(path)
-        return bool(manifest and read_submission(manifest, {path.name: path.read_bytes()}))
+        cells = read_cells(path.name, path.read_bytes()).cells
     except (BlocklabError, OSError):
         return False
+    # Its tags are not enough: a plain notebook may well call a cell "dropout".
+    calls = [f'check("{exercise.id}")' for exercise in manifest.exercises] if manifest else []
+    return any(call in cell.source for cell in cells for call in calls)
 
 
 def _load_jupyter_server_extension(server: Any) -> None:

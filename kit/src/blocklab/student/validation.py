@@ -16,6 +16,7 @@ from blocklab.student.self_check import check_saved
 
 Failed = dict[str, str]  # a cell, as nbgrader's dialog takes it
 UNWRITTEN = "You did not provide a response."  # nbgrader's words
+STUBS = ("", "YOUR ANSWER HERE", "# YOUR CODE HERE\nraise NotImplementedError()")
 
 
 def failures(manifest: Manifest, path: Path) -> list[Failed]:
@@ -26,7 +27,7 @@ def failures(manifest: Manifest, path: Path) -> list[Failed]:
     failed = [(f'check("{r.exercise}")', r.wrapped()) for r in reports if not r.passed]
     for cell in parse(path.name, content)["cells"]:
         tags, text = cell.get("metadata", {}).get("nbgrader", {}), "".join(cell["source"]).strip()
-        if tags.get("grade") and tags.get("solution") and text in ("", "YOUR ANSWER HERE"):
+        if tags.get("grade") and tags.get("solution") and text in STUBS:
             failed.append((text, UNWRITTEN))
     return [{"source": cell, "error": escape(said), "raw_error": said} for cell, said in failed]
 
