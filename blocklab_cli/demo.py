@@ -30,11 +30,11 @@ def demo(
     from blocklab_cli import course_views as views
 
     if (folder / "course.toml").exists():  # it may hold more than our samples by now
+        print(f"{folder} is there already. Delete it for the whole tour. Its class so far:")
         course = Course.open(folder)
         _grade(course, None, sandbox=True)
         views.show_overview(course, None, None)
         views.show_attention(course.needs_attention())
-        print("That course was there already. Delete its folder for the whole tour.")
     else:
         course = Course.create(folder)
         with chdir(course.root):
@@ -59,7 +59,8 @@ def _tour(course: "Course", blocklab: Callable[..., object]) -> None:
     except bubblewrap.NoSandbox as lack:
         print(f"Grading the generated samples with no sandbox, since {lack.cause}.")
         unconfined = ("--no-sandbox",)
-    print(f"Grading {', '.join(samples.ASSIGNMENTS)} for a generated class of 20.", flush=True)
+    print(f"Grading {', '.join(samples.ASSIGNMENTS)} for a generated class of 20.")
+    print(f"These commands run in {course.root.name}/.", flush=True)
     for name in samples.ASSIGNMENTS[1:]:  # their tables would fill the screen
         _grade(course, name, sandbox=not unconfined)
     show("Broken files are repaired, or wait for you.", "autograde 01-norms", options=unconfined)

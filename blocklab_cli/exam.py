@@ -149,4 +149,8 @@ def publish(
 
     course = open_course(folder)
     proctoring.publish(course, exam, not hide)
-    print("The results are hidden." if hide else "\n".join(proctoring.risks(course, exam)))
+    if hide:
+        print("The results are hidden.")
+    else:
+        print(f"The results are published; `blocklab exam publish {exam} --hide` takes that back.")
+        print(*proctoring.risks(course, exam), sep="\n")

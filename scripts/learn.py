@@ -50,7 +50,7 @@ def install() -> None:
     if not any(BIN.glob("pip*")):
         run(NO_VENV, sys.executable, "-m", "venv", VENV)
     print("Installing Python packages into .venv/ (a few minutes, the first time)", flush=True)
-    if sys.platform == "linux":
+    if sys.platform == "linux" and not is_met(torch):
         print("pip's torch for Linux is several GB. docs/learn.md has a smaller way.", flush=True)
     failure = "pip could not install them; its words are above. Run this again to carry on."
     pip = (BIN / "python", "-m", "pip", "install", "-q", "--no-warn-conflicts")

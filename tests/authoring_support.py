@@ -6,7 +6,7 @@ import shutil
 from textwrap import dedent
 
 from autograde.authoring.build import Builder
-from autograde.authoring.scaffold import new_exercise
+from autograde.authoring.scaffold import BLANK_INTRODUCTION, new_exercise
 from autograde.course import Course
 from autograde.grading.grader import Grader
 from autograde.grading.job import Job
@@ -32,6 +32,7 @@ class Author:
         Course.create(root, empty=True).close()
         for name, kind in (dict.fromkeys(exercises, "") | kinds).items():
             new_exercise(root, "own", name, name, 4, kind)
+        self.edit("lesson", BLANK_INTRODUCTION, "A lesson for a test.")
 
     def copy_to(self, root):
         other = copy.copy(self)

@@ -12,6 +12,7 @@ from autograde.authoring.fill import BLANK
 from autograde.authoring.mistakes import all_mistakes
 from autograde.authoring.needs import uses_torch
 from autograde.authoring.problems import template_slips
+from autograde.authoring.scaffold import BLANK_INTRODUCTION
 from autograde.grading.workspace import MAX_SUPPORTING_BYTES, fitting
 from autograde.materials import CHECK_SUFFIX, Materials, Outline, rubrics
 from autograde.materials.outline import tagged, tags, text_of
@@ -97,6 +98,8 @@ def notes(materials: Materials, lesson: Outline) -> Iterator[str]:
         suite = materials.file("suite", topic)
         for name in _unpaid(materials.load(suite, lesson.folder)):
             yield f"{name} has no @points(...), so an answer that fails it loses nothing."
+    if any(BLANK_INTRODUCTION in text_of(cell) for cell in lesson.notebook["cells"]):
+        yield f"{lesson.path.name} still has the text that `blocklab new` wrote. Make it your own."
     yield from rubrics.misfits(materials, lesson)
     yield from _stops(lesson)
     for path in sorted(set(lesson.folder.glob("[!.]*.ipynb")) - {lesson.path}):

@@ -26,6 +26,7 @@ from blocklab.errors import BlocklabError
 
 TEMPLATES = Path(__file__).with_name("templates")
 START = read_toml(TEMPLATES / "assignment.toml")
+BLANK_INTRODUCTION = START["introduction"].splitlines()[-1]
 PREAMBLE = (ast.Expr, ast.Import, ast.ImportFrom)  # a docstring, and imports
 
 

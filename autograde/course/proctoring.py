@@ -183,7 +183,7 @@ def risks(course: Folder, exam: str) -> list[str]:
     """What to know before publishing."""
     started, now = sittings(course, exam), datetime.now(UTC)
     on = sum(own.is_on(now) for own in started.values())
-    lines = ["Each student then sees their score, their paper and the feedback on it."]
+    lines = ["Each student can then see their score, their paper and the feedback on it."]
     lines += [f"Still sitting, and shown nothing until they finish: {on}."] * bool(on)
     return lines + ["Others can still start."] * (not rules(course, exam).why_shut(now))
 

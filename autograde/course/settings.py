@@ -207,7 +207,8 @@ def read_settings(root: Path) -> Settings:
         text = toml_text(root / FILE)
     except (FileNotFoundError, NotADirectoryError):
         raise BlocklabError(
-            f"{root} is not a course: it has no {FILE}. Make one with `blocklab init DIR`."
+            f"{root} is not a course: it has no {FILE}. Go to your course's folder, name it with "
+            "--course DIR, or make one with `blocklab init DIR`."
         ) from None
     return parse_settings(text)
 

@@ -5,6 +5,7 @@ from contextlib import AbstractContextManager, suppress
 from dataclasses import dataclass, field, replace
 from typing import Any
 
+from autograde.materials.exams import USUAL
 from blocklab.checking.compare import stop_if_borrowed
 from blocklab.notebook.programs import Program
 from blocklab.running.observation import Observation, Stopped, Subject
@@ -14,7 +15,7 @@ from blocklab.trials import Trial
 MOST_REPLAYED = 40  # trials
 NEEDS_BUILT_IN = (
     "It does not run without something that the exercise bans, though its result does not seem to "
-    "come from that. It may only check itself."
+    "come from that. Perhaps it only tests itself against it."
 )
 
 
@@ -50,4 +51,5 @@ def stop_if_it_moves(
 def leans_on_stand_ins(program: Program) -> bool:
     """Those may use what the answer may not."""
     own = {name for step in program.steps for name in step.binds}
-    return any(program.mentions(name) for name in program.given if name not in own)
+    given = {prefix + name for name in program.given for prefix in ("", USUAL)}  # as on a paper
+    return any(map(program.mentions, given - own))

@@ -170,8 +170,8 @@ def priced(item: Item, variant: Variant, tested: ExerciseResult) -> ExerciseResu
     if item.kind == "repair":
         if all(given.source in tested.source for given in statements(variant.starter)):
             result = replace(result, status="missing", score=0.0, message=LEFT)
-        return replace(result, message=f"{result.message}\n{PLANTED} {variant.fault}")
-    return result
+        result = replace(result, message=f"{result.message}\n{PLANTED} {variant.fault}")
+    return replace(result, doubt=result.doubt if result.score else "")
 
 
 def _whose(paper: Paper, name: str, content: bytes) -> list[str]:

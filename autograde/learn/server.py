@@ -27,7 +27,12 @@ def serve(folder: Path, port: int | None, open_browser: bool) -> None:
             webbrowser.open(address)
         return
     os.environ["JUPYTER_RUNTIME_DIR"] = str(runtime)
-    for name, first in (("JUPYTER_CONFIG_PATH", CONFIG), ("JUPYTER_PATH", _with_kernel(folder))):
+    paths = {
+        "JUPYTER_CONFIG_PATH": CONFIG,
+        "JUPYTER_PATH": _with_kernel(folder),
+        "PATH": Path(sys.executable).parent,  # so that pytest in Lab's terminal is this one
+    }
+    for name, first in paths.items():
         os.environ[name] = os.pathsep.join(filter(None, [str(first), os.environ.get(name)]))
     from jupyterlab.labapp import LabApp
 

@@ -74,6 +74,7 @@ class Materials:
     def require(self, assignment_id: str) -> None:
         if assignment_id not in (known := self.assignments()):
             choice = f"Choose from {', '.join(known)}." if known else "Make one: `blocklab new`."
+            choice += " For a course's own, add --course DIR." * (not self.course)
             raise BlocklabError(f"There is no assignment called {assignment_id!r}. {choice}")
 
     def outline(self, assignment_id: str) -> Outline:

@@ -26,7 +26,7 @@ with socket.socket() as probe:
 
 @pytest.fixture(scope="module")
 def hub(tmp_path_factory):
-    course = course_with_exam(tmp_path_factory.mktemp("hub") / "course", 6)
+    course = course_with_exam(tmp_path_factory.mktemp("hub") / "course", 7)
     blocklab(course.root, "exam", "new", TAKE_HOME, "--from", LESSON)
     edit_blueprint(course, "closed_book = true", "closed_book = false", TAKE_HOME)
     edit_blueprint(course, f'title = "{TAKE_HOME}"', f"title = '{MARKUP}'", TAKE_HOME)
@@ -225,6 +225,23 @@ def test_finish_saves_what_was_just_typed_and_added_time_reopens_the_paper(hub, 
     assert b"# second" in hub.course.files(attempt)[PAPER]
     assert hub.course.scores(EXAM, "s02")[0].attempt_id == attempt.id
     expect(page.get_by_text("Your paper is handed in")).to_be_visible()
+
+
+def test_a_homework_tab_that_was_left_open_points_to_the_exam(hub, log_in):
+    homework = log_in("s07")
+    expect(homework.get_by_text("Released assignments")).to_be_visible()
+    call(hub.course, "exam", "open", EXAM)
+    page = homework.context.new_page()
+    page.goto(f"{hub.service}/exams/{EXAM}")
+    page.get_by_role("button", name="Start").click()
+    expect(page.get_by_role("timer")).to_be_visible()
+    notice = homework.get_by_text("Your exam is in another tab")
+    expect(notice).to_be_visible()
+    look_at(homework, "homework-tab")
+    proctoring.finish(hub.course, "s07", EXAM)
+    handed_in(hub, "s07")
+    homework.get_by_role("button", name="My exam is over").click()
+    expect(notice).to_be_hidden()
 
 
 def test_a_closed_book_hides_the_home_the_network_and_the_course_until_the_end(hub):

@@ -159,6 +159,12 @@ def test_what_would_stop_run_all_is_pointed_out(author):
     assert "is not valid Python: print(x" in syntax and "No module named 'nmpy'" in package
 
 
+def test_a_lesson_that_was_never_rewritten_is_pointed_out(author):
+    author.edit("lesson", "A lesson for a test.", "Say here what the lesson is about.")
+    (note,) = author.try_build().notes
+    assert note.startswith("own.ipynb still has the text that `blocklab new` wrote")
+
+
 def test_a_copy_of_the_lesson_is_pointed_out(author):
     author.write("source/own/own-Copy1.ipynb", author.path("lesson").read_text())
     assert author.try_build().notes[0].startswith("own-Copy1.ipynb is released too")

@@ -9,6 +9,8 @@ from autograde.authoring.exam.bank import Bank
 from autograde.authoring.exam.build import build_exam
 from autograde.authoring.exam.new import new_exam
 from autograde.course import Course
+from autograde.grading.grader import Grader
+from autograde.grading.job import Job
 from autograde.materials.exams import Exam
 from blocklab.checking.problems import templates_in
 from tests.support import CODING, LESSONS, MATERIALS, PRELUDE, SEED
@@ -105,3 +107,8 @@ def test_a_new_exam_builds_as_it_is_and_a_neighbour_earns_under_half(course, les
         secret = [line for line in lines if line not in variant.starter]
         others = "".join(own.starter + item.statement for item, own in paper.items)
         assert [line for line in secret if line in blank and line not in others] == []
+    with Grader(course.materials) as grader:
+        for is_solved in (True, False):
+            result = grader.grade(Job(name, course.paper("s01", name, solved=is_solved), SEED))
+            assert result.score == result.max_score * is_solved
+            assert [own.doubt for own in result.exercises.values() if own.doubt] == []

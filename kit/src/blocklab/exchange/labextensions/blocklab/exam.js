@@ -9,7 +9,20 @@ const WARNINGS = [5, 1]; // minutes before the end
 const OFFLINE = "No connection. Your edits are kept in this browser.";
 
 const settings = ServerConnection.makeSettings();
+const otherTabs = new BroadcastChannel(`blocklab exam ${settings.baseUrl}`);
 const twoDigits = (number) => String(number).padStart(2, "0");
+
+/** A tab from before Start would reach the exam's server, with no clock. Its edits stay in it. */
+export function makeWayForExams() {
+  const cover = element(
+    "dialog",
+    { className: "blocklab-cover" },
+    element("h2", {}, "Your exam is in another tab"),
+    element("p", {}, "Write it there, where it has the clock and saves itself. This tab cannot save your homework until the exam is over."),
+    element("button", { className: "jp-mod-styled", onclick: () => cover.close() }, "My exam is over"),
+  );
+  otherTabs.onmessage = () => cover.open || document.body.appendChild(cover).showModal();
+}
 
 export class Sitting {
   drafts = [];
@@ -31,6 +44,7 @@ export class Sitting {
     app.docRegistry.addWidgetExtension("Notebook", { createNew: (_, context) => this.guard(context) });
     setInterval(() => this.show(), 250);
     this.keepSaving();
+    otherTabs.postMessage(exam.id);
   }
 
   now = () => performance.now() + this.offset;

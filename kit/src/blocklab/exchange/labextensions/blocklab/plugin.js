@@ -1,6 +1,6 @@
 // Where the buttons are: on a notebook's toolbar, in the Course menu and in the Assignment List.
 import { freshCopy, handIn } from "./actions.js";
-import { Sitting } from "./exam.js";
+import { Sitting, makeWayForExams } from "./exam.js";
 import { ToolbarButton, courseOf, element, exam } from "./lab.js";
 import { queueSaves, saveFolder, saveWhenAsked } from "./saving.js";
 
@@ -94,5 +94,6 @@ export const plugin = {
     takeOverAssignmentList(app);
     saveWhenAsked(app);
     if (exam) new Sitting(app, exam);
+    else makeWayForExams();
   },
 };
