@@ -12,12 +12,15 @@ import textwrap
 import zipfile
 
 import nbformat
+import pytest
 from nbclient import NotebookClient
 
 from autograde.authoring.laptop import laptop_zip
 from autograde.course import Course
 from tests.install_support import link, needed_by
 from tests.support import LESSONS, grade
+
+pytestmark = pytest.mark.slow
 
 ON_COLAB = (
     "einops huggingface_hub ipykernel ipywidgets matplotlib pip pytest safetensors tokenizers"

@@ -12,6 +12,8 @@ from autograde.materials import BUNDLED
 from tests.install_support import install, link, needed_by, run
 from tests.support import as_bytes, notebook, reference
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture(scope="module")
 def home(tmp_path_factory):

@@ -13,6 +13,8 @@ from autograde.materials import BUNDLED
 from tests.kernel_support import real_kernel
 from tests.support import SEED, as_bytes, reference
 
+pytestmark = pytest.mark.slow
+
 NOTEBOOKS = 40
 NAMES = ["root", "sum", "predict", "abs", "plt", "F", "stream", "example", "q2", "_"]
 # Each gives NAME the value VALUE, in these cells. MODULE is a file beside the notebook.

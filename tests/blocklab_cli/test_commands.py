@@ -10,6 +10,8 @@ import pytest
 from autograde.course import Course
 from tests.support import as_bytes, blocklab, notebook, reference
 
+pytestmark = pytest.mark.slow
+
 
 def test_grade_prints_one_line_a_file_in_order_and_carries_on(tmp_path):
     noisy = reference("layer_norm").replace("centred.square().mean(", "x.var(") + "\nprint('noise')"

@@ -81,6 +81,7 @@ def test_a_full_disk_is_named(tmp_path, monkeypatch):
         ("hub-only", "", False, "hub_only"),
     ],
 )
+@pytest.mark.sampled(4)
 def test_whether_the_network_setting_can_hold(tmp_path, network, line, ok, words):
     (tmp_path / "course.toml").write_text(f"[hub]\nnetwork = {network!r}")
     (tmp_path / "hub").mkdir()

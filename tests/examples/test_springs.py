@@ -19,6 +19,8 @@ from tests.course_support import blocklab
 from tests.install_support import install, run
 from tests.kernel_support import real_kernel
 
+pytestmark = pytest.mark.slow
+
 EXAMPLE = BUNDLED / "examples" / "springs"
 GUIDE = (BUNDLED / "docs/writing-exercises.md").read_text()
 NAME = "01-springs"

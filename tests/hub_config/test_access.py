@@ -11,6 +11,8 @@ from hub_config.service.base import Handler
 from tests.course_support import call
 from tests.hub_support import NORMS, Hub, Person, alive, make_course, norms, wait_for
 
+pytestmark = pytest.mark.slow
+
 WHO = ("anonymous", "student", "other student", "dropped student", "marker", "instructor")
 LOG_IN = "log in"  # sent to the hub's login
 QUESTION = f"marking/{NORMS}/norms_explain"

@@ -11,6 +11,8 @@ from tests.browser_support import chromium
 from tests.hub_support import MARKUP, NORMS, PATIENCE, Hub, make_course, wait_for
 from tests.support import reference
 
+pytestmark = pytest.mark.slow
+
 PHONE = {"width": 360, "height": 740}
 
 

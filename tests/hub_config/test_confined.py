@@ -10,6 +10,8 @@ from pathlib import Path
 
 import pytest
 
+pytestmark = pytest.mark.slow
+
 DISK_BYTES = 200 * 2**20
 FILES = sorted(Path(__file__).with_name("confined").glob("check_*.py"))
 

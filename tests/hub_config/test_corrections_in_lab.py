@@ -11,6 +11,8 @@ from tests.hub_config.test_browser import browser, log_in, type_in  # noqa: F401
 from tests.hub_support import MARKUP, NORMS, Hub, make_course, wait_for
 from tests.support import blocklab, reference
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture(scope="module")
 def hub(browser, tmp_path_factory):  # noqa: F811

@@ -19,6 +19,8 @@ from tests.course_support import drop
 from tests.hub_support import MARKUP, NORMS, Hub, make_course, norms
 from tests.support import reference
 
+pytestmark = pytest.mark.slow
+
 ATTENTION = "04-attention"
 RIGHT = norms(layer_norm=reference("layer_norm"))
 TOO_WIDE = "all => all.filter(e => e.scrollWidth > e.clientWidth).map(e => e.ariaLabel)"

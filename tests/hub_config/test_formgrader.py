@@ -14,6 +14,8 @@ from tests.class_support import HANDED_IN
 from tests.hub_support import NORMS, PATIENCE, Hub, make_course, norms, wait_for
 from tests.support import reference
 
+pytestmark = pytest.mark.slow
+
 SETTINGS = f"[assignments.{NORMS}]\ndue = 2020-03-01 10:00:00\nlate_penalty = 10\n"
 
 

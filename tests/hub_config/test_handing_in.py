@@ -14,6 +14,8 @@ from tests.hub_config.test_browser import browser, log_in  # noqa: F401  (two fi
 from tests.hub_support import MARKUP, NORMS, Hub, command_of, make_course, wait_for
 from tests.support import reference
 
+pytestmark = pytest.mark.slow
+
 RIGHT = reference("layer_norm")
 DUE = "due = 2100-01-31 17:00:00"
 

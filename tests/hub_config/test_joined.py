@@ -27,6 +27,8 @@ from tests.hub_support import BLOCKLAB, NORMS, PATIENCE, Person, make_course, no
 from tests.install_support import peer
 from tests.support import reference
 
+pytestmark = pytest.mark.slow
+
 STOCK = """
 c.JupyterHub.bind_url = "http://127.0.0.1:{port}/jupyter/"
 c.JupyterHub.hub_bind_url = "http://127.0.0.1:{ports[0]}"

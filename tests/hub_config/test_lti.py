@@ -21,6 +21,8 @@ from tests.install_support import PEERS, peer
 from tests.lms_support import register
 from tests.support import reference
 
+pytestmark = pytest.mark.slow
+
 DROPOUT = "02-dropout"
 
 

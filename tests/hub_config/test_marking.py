@@ -14,6 +14,8 @@ from tests.autograde.stock.assignments import SQUARE
 from tests.browser_support import assert_accessible, chromium, visitors
 from tests.hub_support import MARKUP, NORMS, Hub, make_course, norms
 
+pytestmark = pytest.mark.slow
+
 KEY = "norms_explain"
 TWINS = (
     "Dividing by $C-1$ passes, since at width 768 the factor $\\sqrt{\\frac{C}{C-1}}$ is **almost "

@@ -3,10 +3,14 @@
 import time
 from concurrent.futures import ThreadPoolExecutor
 
+import pytest
+
 from autograde.course import Course
 from blocklab.content.writing import write_whole
 from tests.course_support import RIGHT, blocklab
 from tests.hub_support import NORMS, Hub, make_course, norms
+
+pytestmark = pytest.mark.slow
 
 
 def test_students_log_in_to_the_restored_course_and_find_their_work(tmp_path):

@@ -30,6 +30,8 @@ from tests.hub_support import (
 )
 from tests.support import blocklab, reference
 
+pytestmark = pytest.mark.slow
+
 SETTINGS = f"""
 timezone = "Europe/Paris"
 [hub]

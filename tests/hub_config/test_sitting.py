@@ -15,6 +15,8 @@ from tests.course_support import blocklab, call
 from tests.exam_support import EXAM, LESSON, PAPER, answers_in, course_with_exam, edit_blueprint
 from tests.hub_support import MARKUP, Hub, alive, wait_for
 
+pytestmark = pytest.mark.slow
+
 TAKE_HOME = "take-home"
 SETTINGS = f"[assignments.{EXAM}]\nminutes = 60\n[assignments.{TAKE_HOME}]\nminutes = 60\n"
 REACHES = """

@@ -58,6 +58,7 @@ def suspended(process):
             process.resume()
 
 
+@pytest.mark.slow
 def test_a_notebook_that_is_slow_to_read_delays_no_classmate(hub):
     slow, classmate = hub.log_in("s01"), hub.log_in("s02")
     assert slow.token and classmate.token
@@ -81,6 +82,7 @@ def test_a_notebook_that_is_slow_to_read_delays_no_classmate(hub):
     assert on_time.id < hub.course.attempts("s01")[-1].id
 
 
+@pytest.mark.slow
 def test_it_is_stamped_on_arrival_and_kept_though_its_reader_dies(hub):
     student = hub.log_in("s03")
     assert student.api("GET", "limits").ok
@@ -96,6 +98,7 @@ def test_it_is_stamped_on_arrival_and_kept_though_its_reader_dies(hub):
     assert "Notebook: norms.ipynb." in student.submit(RIGHT).json()["receipt"]
 
 
+@pytest.mark.slow
 def test_reading_is_bounded_in_time_and_memory():
     assert apart(len, b"abc") == 3
     for work in [(re.fullmatch, "(a+)+b", "a" * 99), (bytearray, 2**31)]:

@@ -49,6 +49,7 @@ def test_a_changed_password_waits_for_the_hub_also_in_an_older_file(tmp_path):
     assert (name, accounts.changes()) == ("s01", [])
 
 
+@pytest.mark.slow
 def test_systemd_accepts_the_unit(tmp_path):
     course = Course.create(tmp_path / '100% "real" $HOME')
     unit = blocklab("hub", "--systemd", "--port", "8443", cwd=course.root).stdout

@@ -11,6 +11,8 @@ from tests.browser_support import assert_accessible, chromium, look_at, visitors
 from tests.hub_support import MARKUP, Hub, make_course
 from tests.similar_support import ATTENTION, LONG, WRITTEN, disguised, own_work, store
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture(scope="module")
 def hub(tmp_path_factory):

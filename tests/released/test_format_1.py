@@ -52,6 +52,7 @@ def export(root):
     return (root.parent / "grades.csv").read_text()
 
 
+@pytest.mark.slow
 def test_the_course_opens_whole(root):
     assert export(root) == EXPECTED["export"]
     for student, listing in EXPECTED["attempts"].items():
@@ -67,6 +68,7 @@ def test_the_course_opens_whole(root):
         assert Accounts(root).verify(name, password).role == "student"
 
 
+@pytest.mark.slow
 def test_every_attempt_gets_the_same_grade_again_through_the_old_nbgrader_config(root):
     assert "s04's 01-norms needs attention" in nbgrader(root, "autograde", "01-norms", expect=1)
     printed = blocklab(root, "autograde", "--force", "--jobs", "1", expect=1)
@@ -75,6 +77,7 @@ def test_every_attempt_gets_the_same_grade_again_through_the_old_nbgrader_config
     assert export(root) == EXPECTED["export"]
 
 
+@pytest.mark.slow
 def test_its_own_exercises_and_copied_suite_still_build(root):
     nbgrader(root, "generate_assignment", "02-dropout", "--force")
     assert '"15"' not in (root / "release/02-dropout/dropout.ipynb").read_text()
@@ -92,6 +95,7 @@ def test_it_is_never_taken_for_an_nbgrader_folder(root):
     assert "has lost its course.toml" in blocklab(root, "init", ".", "--adopt", expect=2)
 
 
+@pytest.mark.slow
 def test_its_notebooks_still_check_themselves(root, tmp_path):
     command = [sys.executable, "-m", "pytest", "-q", "s01", "s02/05-mlp"]
     run = subprocess.run(command, cwd=root / "submitted", capture_output=True, text=True)
@@ -116,6 +120,7 @@ def test_its_notebooks_still_check_themselves(root, tmp_path):
 
 
 @pytest.mark.parametrize("name", NAMES)
+@pytest.mark.sampled(189)
 def test_an_old_module_imports_with_its_names_and_their_signatures(name):
     module = importlib.import_module(name)
     for member, before in NAMES[name].items():
@@ -127,6 +132,7 @@ def test_an_old_module_imports_with_its_names_and_their_signatures(name):
             assert needed <= {name for name, _, has_default in before if not has_default}, member
 
 
+@pytest.mark.slow
 def test_an_old_name_and_its_new_one_are_the_same_thing():
     script = """
 from blocklab.specimens.practice import PRACTICE

@@ -135,12 +135,14 @@ def kill_at_many_points(root, is_untouched, step):
         assert status not in (FINISHED, 0, 1)
 
 
+@pytest.mark.slow
 def test_a_kill_at_any_moment_leaves_format_1_or_format_2(root):
     before = dump(root / "gradebook.db")
     assert kill_at_many_points(root, lambda: dump(root / "gradebook.db") == before, 11) > 100
     assert export(root) == EXPORT and dump(root / BACKUP) == before
 
 
+@pytest.mark.slow
 def test_on_postgresql(root, tmp_path):
     moved = shutil.copytree(root, tmp_path / "moved")
     with postgres_server() as url:

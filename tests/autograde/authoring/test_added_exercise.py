@@ -17,6 +17,8 @@ from tests.authoring_support import Author
 from tests.course_support import NORMS, new_course
 from tests.support import as_bytes, blocklab, statuses
 
+pytestmark = pytest.mark.slow
+
 GUIDE = (BUNDLED / "docs/transformer-course.md").read_text()
 ANSWERS = {
     "right": "def elu(x):\n    return x.relu() + torch.expm1(x - x.relu())",

@@ -78,14 +78,15 @@ SLIPS = [
     ("mistakes", ': "x"}', ': "x +* ("}', "negatives_kept does not run"),
     ("mistakes", "MISTAKES", "mistakes", "should have MISTAKES"),
     ("lesson", '"points": 4', '"points": "four"', "is not a sound nbgrader notebook"),
-    ("lesson", "Say here what", "return np.maximum(x, 0) ** 2 ", "gives away: return np.max"),
-    ("lesson", "Say here what", "`return np.maximum(x,0)**2`", "gives away: return np.max"),
+    ("lesson", "A lesson for a", "return np.maximum(x, 0) ** 2 ", "gives away: return np.max"),
+    ("lesson", "A lesson for a", "`return np.maximum(x,0)**2`", "gives away: return np.max"),
     ("lesson", "import numpy as np\\n", "predict('own.x', ...)\\n", "predictions.toml"),
 ]
 
 
 @pytest.mark.filterwarnings("ignore:assertion is always true")
 @pytest.mark.parametrize(("file", "old", "new", "cause"), SLIPS, ids=[s[3] for s in SLIPS])
+@pytest.mark.sampled(6)
 def test_a_slip_gets_one_line_with_its_file_and_changes_nothing(author, file, old, new, cause):
     author.edit(file, old, new)
     before = files_in(author)
@@ -109,6 +110,7 @@ def test_a_slip_that_was_never_built_is_no_zero(author, file, old, new):
     assert author.path(file).name in result.notices[0]
 
 
+@pytest.mark.slow
 def test_the_command_prints_the_line_and_builds_the_other_assignments(author):
     new_exercise(author.root, "second", "g", "g", 1)
     author.edit("keys", "answer", "anwser")
@@ -121,6 +123,7 @@ def test_the_command_prints_the_line_and_builds_the_other_assignments(author):
 @pytest.mark.parametrize(
     "way", ["@pytest.mark.skip", "@pytest.mark.skipif(True, reason='')", "@pytest.mark.xfail"]
 )
+@pytest.mark.slow
 def test_a_skipped_test_is_left_out(author, way):
     test = f"\n    {way}\n    @points(9)\n    def test_later(self):\n        assert False\n"
     author.write("tests", author.path("tests").read_text() + test)
@@ -134,6 +137,7 @@ def test_tests_that_anything_passes_are_refused(author):
     assert "does nothing gets full marks" in author.try_build().faults[0]
 
 
+@pytest.mark.slow
 def test_a_test_without_points_is_pointed_out(author):
     author.edit("tests", "    @points(1)\n", "")
     (note,) = author.try_build().notes
@@ -170,6 +174,7 @@ def test_a_copy_of_the_lesson_is_pointed_out(author):
     assert author.try_build().notes[0].startswith("own-Copy1.ipynb is released too")
 
 
+@pytest.mark.slow
 def test_an_endless_reference_is_stopped_in_a_background_job_too(author):
     author.edit("solution", "    return", "    while True:\n        pass\n    return")
     author.edit("manifest", "banned = []", "seconds = 1")
@@ -184,12 +189,14 @@ def test_an_editors_lock_is_left_alone(author):
     assert lock.is_symlink()
 
 
+@pytest.mark.slow
 def test_an_assignment_may_be_named_after_a_package_that_references_import(author):
     new_exercise(author.root, "03-numpy", "g", "g", 1)
     assert author.try_build("03-numpy").faults == []
     author.build()
 
 
+@pytest.mark.slow
 def test_a_stand_in_must_be_marked_and_must_work(author):
     new_exercise(author.root, "own", "g", "g", 1)
     author.exercises(
@@ -203,11 +210,12 @@ def test_a_stand_in_must_be_marked_and_must_work(author):
 
 
 def test_a_line_can_be_public_on_purpose(author):
-    author.edit("lesson", "Say here what", "return np.maximum(x, 0) ** 2 ")
+    author.edit("lesson", "A lesson for a", "return np.maximum(x, 0) ** 2 ")
     author.edit("manifest", "# seconds = 10", 'public_lines = ["return np.maximum(x, 0) ** 2"]')
     author.build()
 
 
+@pytest.mark.slow
 def test_a_second_build_changes_nothing_and_a_deleted_file_leaves_the_release(author):
     before = files_in(author)
     assert files_in(author.build()) == before
@@ -220,7 +228,7 @@ def test_a_second_build_changes_nothing_and_a_deleted_file_leaves_the_release(au
 def test_a_lesson_that_is_saved_during_the_build_is_not_overwritten(author, monkeypatch):
     def generate_and_save(*arguments):
         generate(*arguments)
-        author.edit("lesson", "Say here", "Just saved")
+        author.edit("lesson", "A lesson", "Just saved")
 
     generate = build.generate_release
     monkeypatch.setattr(build, "generate_release", generate_and_save)
@@ -229,6 +237,7 @@ def test_a_lesson_that_is_saved_during_the_build_is_not_overwritten(author, monk
     assert "Just saved" in author.path("lesson").read_text()
 
 
+@pytest.mark.slow
 def test_a_dropped_exercise_is_gone_for_students_too(author, tmp_path):
     author.edit_cells(lambda cells: [cells.remove(c) for c in cells[:] if c["id"][0] == "f"])
     assert "f is left out" in author.try_build().notes[0]
@@ -239,6 +248,7 @@ def test_a_dropped_exercise_is_gone_for_students_too(author, tmp_path):
 
 
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "cp1252"])
+@pytest.mark.sampled(1)
 def test_files_are_read_as_windows_saves_them(author, encoding):
     for file in ("manifest", "keys", "tests", "checks", "solution", "mistakes"):
         text = f"# café\n{author.path(file).read_text()}".replace("\n", "\r\n")

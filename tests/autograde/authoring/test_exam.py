@@ -22,6 +22,8 @@ from tests.exam_support import (
 )
 from tests.kernel_support import real_kernel
 
+pytestmark = pytest.mark.slow
+
 SHEET = "exam_questions"
 CLASS = [f"s{n:02}" for n in range(1, 41)]
 

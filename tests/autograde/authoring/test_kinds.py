@@ -12,6 +12,8 @@ from blocklab.notebook.replies import is_right
 from blocklab.running.bans import Rules, watching
 from tests.authoring_support import Author
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def author(tmp_path):

@@ -47,6 +47,7 @@ def test_source_and_release_are_current(tmp_path):
 
 
 @pytest.mark.parametrize("name", LESSONS)
+@pytest.mark.sampled(2)
 def test_nothing_leaks_into_a_release_or_the_kits_wheel(name, wheel_texts):
     public = public_texts(BUNDLED / "release") | wheel_texts
     assert list(leaks(MATERIALS, LESSONS[name], public)) == []

@@ -29,7 +29,10 @@ from tests.autograde.stock.assignments import (
 )
 from tests.course_support import blocklab, nbgrader, postgres_server
 
-pytestmark = pytest.mark.filterwarnings("ignore::sqlalchemy.exc.SAWarning")  # nbgrader's own
+pytestmark = [
+    pytest.mark.slow,
+    pytest.mark.filterwarnings("ignore::sqlalchemy.exc.SAWarning"),  # nbgrader's own
+]
 
 CONFIG = (
     "c.CourseDirectory.course_id = 'phys101'",

@@ -37,6 +37,8 @@ from tests.course_support import (
     work,
 )
 
+pytestmark = pytest.mark.slow
+
 EXPLAIN = "norms_explain"
 WITHOUT = {"nothing": 14, EXPLAIN: 12, "rms_norm_check": 10}  # a lesson's maximum without a cell
 NAMES = st.sampled_from(["AB1", "ab1", "Zoë", "zoe\u0308"])

@@ -176,6 +176,7 @@ def test_homes_and_a_gradebook_on_another_disk_go_along(course, tmp_path):
     assert (again.root / "hub/homes/s01/notes").read_text() == "mine"
 
 
+@pytest.mark.slow
 def test_postgresql_comes_back_in_a_file_or_in_an_empty_database(course, tmp_path):
     with postgres_server() as url:
         configure(course, f"# Mine.\n[database]\nurl = '{url}'")

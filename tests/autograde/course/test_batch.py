@@ -31,6 +31,8 @@ from tests.course_support import (
     work,
 )
 
+pytestmark = pytest.mark.slow
+
 # Right, but too slow for the first pass, whose limit by the clock is four seconds.
 SLOW = (
     RIGHT

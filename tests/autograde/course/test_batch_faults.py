@@ -34,6 +34,8 @@ from tests.course_support import (
     work,
 )
 
+pytestmark = pytest.mark.slow
+
 
 def outcome(root):
     """Everything that a run leaves, but for random ids."""

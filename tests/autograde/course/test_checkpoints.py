@@ -5,6 +5,7 @@ import subprocess
 import sys
 from contextlib import closing
 
+import pytest
 from sqlalchemy import Engine, create_engine, event
 
 from autograde.course.database import WAL_BYTES
@@ -54,6 +55,7 @@ def test_we_checkpoint_only_while_nobody_can_write_and_the_log_stays_short(tmp_p
         assert db.exec_driver_sql("PRAGMA wal_autocheckpoint").scalar() == 0
 
 
+@pytest.mark.slow
 def test_stock_nbgrader_leaves_its_checkpoints_to_us(tmp_path):
     course = new_course(tmp_path / "course")
     size = course.db.file.stat().st_size

@@ -51,6 +51,7 @@ def test_a_newer_gradebook_is_refused(course):
         Course.open(course.root)
 
 
+@pytest.mark.slow
 def test_the_commands_import_neither_torch_nor_nbgrader(course):
     course.submit("s01", NORMS, work())
     grade(course)
@@ -78,6 +79,7 @@ def test_a_receipt_is_for_files_that_are_already_stored(course, tmp_path):
 
 
 @pytest.mark.parametrize("name", ["../x", "/x", "a//b", "a\\b", "a\0", "norms.ipynb/x", "x" * 300])
+@pytest.mark.sampled(2)
 def test_a_path_cannot_leave_the_folder(course, name):
     with pytest.raises(BlocklabError):
         course.submit("s01", NORMS, work() | {name: b""})
@@ -256,6 +258,7 @@ def test_a_folder_is_stored_before_it_is_replaced(course):
         "\ufeff2020-03-01T13:00:00Z\r\n",
     ],
 )
+@pytest.mark.sampled(1)
 def test_timestamp_txt_is_honoured(course, stamp):
     drop(course, "s01", work(), stamp)
     course.take_in()

@@ -13,6 +13,8 @@ from autograde.course.settings import read_settings
 from blocklab.errors import BlocklabError
 from tests.course_support import NORMS, configure, new_course
 
+pytestmark = pytest.mark.slow
+
 DUE, ATTEMPTS = ("assignments", NORMS, "due"), ("policy", "attempts")
 VALUES = {
     "timezone": ["Europe/Paris", "UTC"],

@@ -56,6 +56,7 @@ def shown(snapshot):
     ]
 
 
+@pytest.mark.slow
 def test_a_deadline_that_passes_shows_with_no_write(course):
     due = datetime.now(UTC).replace(microsecond=0) + timedelta(seconds=3)
     configure(course, f"[policy]\ndue = {due.isoformat()}\nfeedback = 'after_deadline'")

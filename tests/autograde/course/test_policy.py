@@ -96,6 +96,7 @@ def test_ways_to_write_a_due_date(tmp_path, written, meant):
         ("format = 3\nnew_key = 1", "Upgrade blocklab"),
     ],
 )
+@pytest.mark.sampled(2)
 def test_a_wrong_setting_is_refused_by_name(course, text, named):
     configure(course, text)
     with pytest.raises(BlocklabError) as refusal:

@@ -75,6 +75,7 @@ def nbgrader_book(course):
 
 
 @pytest.mark.parametrize("edit", [cut, rename])
+@pytest.mark.slow
 def test_an_edit_that_is_not_built_changes_nothing(marked, edit):
     in_formgrader(marked, "s01", "layer_norm_check", extra_credit=0.25)
     before, text = plain_csv(marked, NORMS), lesson(marked).read_text()
@@ -96,6 +97,7 @@ def test_an_edit_that_is_not_built_changes_nothing(marked, edit):
 
 
 @pytest.mark.parametrize("cell", [EXPLAIN, "rms_norm_check"])
+@pytest.mark.sampled(1)
 def test_work_that_arrives_while_a_cell_is_cut_gets_no_zero_for_it(course, cell):
     text = lesson(course).read_text()
     cut(course, cell)
@@ -201,6 +203,7 @@ def test_a_role_can_be_taken_away(course):
 
 
 @pytest.mark.parametrize("stamp", [STAMP, None])
+@pytest.mark.sampled(1)
 def test_a_folder_that_is_saved_again_or_littered_is_no_new_attempt(course, stamp):
     configure(course, PENALTY)
     folder = drop(course, "s01", work(), stamp)
@@ -226,6 +229,7 @@ def test_a_tab_that_was_left_open_does_not_bring_back_an_earlier_attempt(course)
 
 
 @pytest.mark.parametrize("keeps_stamp", [True, False])
+@pytest.mark.slow
 def test_a_cut_off_file_is_mended_with_its_time_and_spends_no_attempt(course, keeps_stamp):
     configure(course, PENALTY.replace("= 50", "= 10\nmax_penalty = 50"))
     receipt = course.submit("s01", NORMS, {"norms.ipynb": work()["norms.ipynb"][:99]})
@@ -253,6 +257,7 @@ def test_mended_files_take_the_place_of_their_attempt_alone(course):
 
 
 @pytest.mark.parametrize("spelling", [str.lower, lambda name: unicodedata.normalize("NFD", name)])
+@pytest.mark.sampled(1)
 def test_a_person_has_one_identity(course, spelling):
     configure(course, "[policy]\nattempts = 3")
     name = "ZOË12"
@@ -267,6 +272,7 @@ def test_a_person_has_one_identity(course, spelling):
     assert grade(course) == [] and total(course, name).score == 11
 
 
+@pytest.mark.slow
 def test_those_who_are_not_on_the_roster_are_kept_and_listed_but_not_exported(course):
     for name in ("s01", "s0l", "s02"):
         drop(course, name, work(), STAMP)
@@ -322,6 +328,7 @@ def test_an_override_belongs_to_the_code_that_it_judged(course):
     assert total(course).score == 11 and "other code" not in said(course, "status")
 
 
+@pytest.mark.slow
 def test_a_regrade_reports_real_totals(marked):
     marked.submit("s02", NORMS, work())
     marked.submit("s01", NORMS, work())
@@ -339,6 +346,7 @@ def test_a_regrade_reports_real_totals(marked):
     assert dry[2:4] == real[2:4] == [f"s02 {NORMS} 1 14 15", ""]
 
 
+@pytest.mark.slow
 def test_an_upgrade_moves_no_score_until_the_instructor_says_so(marked, monkeypatch):
     monkeypatch.setattr(materials, "_our_version", lambda: "99")
     stricter = ScriptedPool.result
@@ -364,6 +372,7 @@ def test_the_courses_own_key_still_regrades(marked):
 
 
 @pytest.mark.parametrize("name", ["What is a Transformer?", "100% #1 [é]", "a%20b", "caf\udce9"])
+@pytest.mark.sampled(2)
 def test_a_course_can_be_in_any_folder(tmp_path, name):
     course = new_course(tmp_path / name)
     course.submit("s01", NORMS, work())

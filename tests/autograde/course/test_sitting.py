@@ -9,6 +9,8 @@ from blocklab.errors import BlocklabError
 from tests.course_support import call, configure
 from tests.exam_support import EXAM, copy_of, course_with_exam
 
+pytestmark = pytest.mark.slow
+
 MINUTE = timedelta(minutes=1)
 
 

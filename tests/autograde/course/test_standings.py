@@ -192,6 +192,7 @@ def test_a_new_course_does_not_punish_a_second_try(course):
     assert total(course).score == 12
 
 
+@pytest.mark.slow
 def test_next_years_course_has_the_materials_and_policy_and_nothing_else(course, tmp_path):
     configure(
         course,

@@ -63,6 +63,7 @@ def read_again(name):
     ("way", "before"),
     [(file_of, ""), (disguised, PATCHED), (imported, PATCHED), (read_again, PATCHED)],
 )
+@pytest.mark.slow
 def test_the_stand_ins_earn_under_three_percent_and_none_unnoticed(grader, way, before):
     results = {e: grade_answer(grader, e, before + way(name)) for e, name in WITH_STAND_IN.items()}
     earning = {exercise: result for exercise, result in results.items() if result.score}
@@ -105,6 +106,7 @@ SWITCHES = {
 
 
 @pytest.mark.parametrize("switch", SWITCHES)
+@pytest.mark.sampled(6)
 def test_a_built_in_behind_the_watchers_back_is_banned(grader, switch):
     before, body = SWITCHES[switch]
     result = grade_answer(grader, "layer_norm", layer_norm(body, before))
@@ -114,6 +116,7 @@ def test_a_built_in_behind_the_watchers_back_is_banned(grader, switch):
 BANNED = [(e, source) for e, verdict, _, source in ANSWERS if verdict == "banned"]
 
 
+@pytest.mark.slow
 def test_no_borrowed_answer_of_any_exercise_gains_from_patching_the_watcher(grader):
     scores = [(e, grade_answer(grader, e, PATCHED + source)) for e, source in BANNED]
     assert len(scores) > 40
@@ -161,6 +164,7 @@ def test_a_line_that_anyone_could_have_written_is_only_reported(grader):
 
 
 @pytest.mark.parametrize("lesson", LESSONS)
+@pytest.mark.sampled(2)
 def test_the_references_need_nothing_that_is_banned(grader, lesson, monkeypatch):
     slow = []
     monkeypatch.setattr(borrowing, "stop_if_it_moves", lambda _, own, __: slow.append(own.name))

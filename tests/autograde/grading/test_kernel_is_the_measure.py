@@ -23,6 +23,7 @@ def handing_in(grader, **files):
 @pytest.mark.parametrize(
     "name", ["sum", "predict", "check", "plots", "plt", "F", "math", "RMSNorm"]
 )
+@pytest.mark.sampled(1)
 def test_a_helper_may_have_any_name(grader, name):
     helper = f"def {name}(t):\n    return t.sqrt()"
     submission = with_cells(helper, layer_norm=RIGHT.replace("torch.sqrt", name))
@@ -54,10 +55,12 @@ def test_a_helper_may_have_any_name(grader, name):
         ["def root(x): return eval('inner')(x)", "def inner(x): return x.sqrt()"],
     ],
 )
+@pytest.mark.sampled(3)
 def test_a_value_may_be_made_in_any_way(grader, cells):
     assert grade(grader, with_cells(*cells, layer_norm=ROOTED)).score == 12
 
 
+@pytest.mark.slow
 def test_cells_that_hang_or_crash_are_left_out_on_the_way(grader):
     cells = ["root = None", "def go():\n    global root\n    root = torch.sqrt", "go()"]
     halting = ["while True: pass", "import ctypes\nctypes.string_at(0)", "import os\nos._exit(1)"]
@@ -81,6 +84,7 @@ def test_an_endless_test_below_a_right_answer_costs_nothing(grader):
     assert "line 17 of your layer_norm cell was left out" in result.notices[0]
 
 
+@pytest.mark.slow
 def test_a_short_limit_that_cost_points_asks_for_the_full_one(grader):
     slow = "def go():\n    global root\n    while time.process_time() < 1.5: pass"
     slow += "\n    root = torch.sqrt"
@@ -99,6 +103,7 @@ def test_a_short_limit_that_cost_points_asks_for_the_full_one(grader):
         ("class LayerNorm(:", [RIGHT], None, 1),
     ],
 )
+@pytest.mark.sampled(4)
 def test_the_better_definition_counts_and_is_named(grader, in_answer_cell, below, before, counted):
     submission = with_cells(*below, before=before, layer_norm=in_answer_cell)
     cells = [n for n, c in enumerate(submission["cells"], 1) if "class LayerNorm(" in c["source"]]
@@ -136,6 +141,7 @@ TOOLS = "import torch\n\ndef root(x):\n    return torch.sqrt(x)"
     ],
 )
 @pytest.mark.parametrize("folder", ["", "week 1/"])
+@pytest.mark.sampled(12)
 def test_handed_in_files_can_be_used(grader, cell, files, folder):
     files = files | {"norms.ipynb": with_cells(cell, layer_norm=ROOTED)}
     assert handing_in(grader, **{folder + name: text for name, text in files.items()}).score == 12
@@ -207,6 +213,7 @@ def test_copies_cannot_try_every_choice(grader):
         (SHEET, "q3 = 'b'", 3),
     ],
 )
+@pytest.mark.sampled(8)
 def test_a_reply_is_what_a_kernel_holds_or_else_what_was_typed(grader, sheet, below, score):
     result = grade(grader, with_cells(below, before=None, norms_questions=sheet))
     assert result.exercises["norms_questions"].score == score

@@ -18,6 +18,8 @@ from autograde.grading.job import Job
 from autograde.grading.plain import grade_plain
 from tests.autograde.stock.assignments import SQUARE, graded_cell, tagged
 
+pytestmark = pytest.mark.slow
+
 HIDDEN = "### BEGIN HIDDEN TESTS\nassert square(-31) == 961\n### END HIDDEN TESTS"
 
 

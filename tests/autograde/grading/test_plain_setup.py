@@ -27,6 +27,8 @@ from tests.autograde.stock.assignments import (
 )
 from tests.course_support import nbgrader
 
+pytestmark = pytest.mark.slow
+
 TEST = graded_cell("assert square(-31) == 961", "test", 4)
 
 

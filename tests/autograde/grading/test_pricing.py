@@ -52,6 +52,7 @@ def scores(author, *edits):
 AS_FLOATS, AS_COLUMN = ("[::step]", "[::step] * 1.0"), ("[::step]", "[::step, None]")
 
 
+@pytest.mark.slow
 def test_a_slip_is_charged_once_by_a_check_of_its_own(author):
     (mark,) = author.marks("f", SOLUTION.replace(*AS_FLOATS))
     assert (mark.status, mark.score, mark.mistake) == ("failed", 3.4, "wrong_dtype")
@@ -65,6 +66,7 @@ def test_a_slip_is_charged_once_by_a_check_of_its_own(author):
     assert scores(author, *others) == [3.4, 3.4, 0.2]
 
 
+@pytest.mark.slow
 def test_a_slip_never_costs_more_than_the_tests_that_meet_it(author):
     assert scores(author, ("ValueError", "KeyError")) == [3.8]
     assert scores(author, ('raise ValueError("step")', "step = 1")) == [3.8]
@@ -100,6 +102,7 @@ ONE_LIST = SOLUTION.replace("step=2", "step=2, kept=[]").replace(
 )
 
 
+@pytest.mark.slow
 def test_a_result_that_is_overwritten_costs_points_unless_the_references_is_too(author):
     author.write("solution", SOLUTION.replace("[::step]", "[::step].tolist()"))
     assert author.build().marks("f", ONE_LIST)[0].score == 3.4
@@ -126,6 +129,7 @@ def test_the_build_lists_what_each_mistake_scores(author):
     "mishap",
     ["import time; time.sleep(99)", "import os; os._exit(1)", "raise NotImplementedError()"],
 )
+@pytest.mark.slow
 def test_diagnosis_never_changes_a_score(author, mishap):
     """Only the visible trial has six values."""
     author.edit("manifest", "[exercises.f]", "[exercises.f]\nseconds = 2")

@@ -33,6 +33,7 @@ def job_of(assignment="01-norms", seed=SEED, **answers):
     return Job(assignment, as_files(LESSONS[assignment], notebook(assignment, **answers)), seed)
 
 
+@pytest.mark.slow
 def test_an_answer_that_replies_as_an_earlier_one_gets_every_trial_and_the_same_result(grader):
     # Right for the first trials, so that it leaves a known conversation in the middle.
     later = RIGHT.replace("+ self.eps", "+ 1e-5")

@@ -72,6 +72,7 @@ USES_ROOT = LAYER_NORM.replace("torch.sqrt", "root")
         ["%%writefile mine.py\nfrom torch import sqrt as root", "from mine import *"],
     ],
 )
+@pytest.mark.sampled(7)
 def test_helpers_may_stand_in_other_cells(grader, cells):
     assert grade(grader, with_cells(*cells, layer_norm=USES_ROOT)).score == 12
 
@@ -120,6 +121,7 @@ def in_forward(line):
         (LAYER_NORM.replace("class LayerNorm", "class Layernorm"), "missing", "defines Layernorm"),
     ],
 )
+@pytest.mark.sampled(3)
 def test_a_fault_is_named_and_costs_its_exercise_only(grader, source, status, cause):
     result = grade(grader, notebook(layer_norm=source), cpu_seconds=1)
     assert statuses(result) == {

@@ -26,6 +26,8 @@ from tests.install_support import needed_by
 from tests.kernel_support import real_kernel
 from tests.support import LESSONS, PRELUDE, as_bytes, blocklab, notebook, reference
 
+pytestmark = pytest.mark.slow
+
 SCRIPT = runpy.run_path(str(BUNDLED / "scripts" / "learn.py"))
 INSTALLED = needed_by(SCRIPT["requirements"]())
 RIGHT = reference("layer_norm")

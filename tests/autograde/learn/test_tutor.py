@@ -16,6 +16,7 @@ def subject(exercise_id, source):
 
 
 @pytest.mark.parametrize("exercise_id", CODING)
+@pytest.mark.sampled(6)
 def test_the_worked_solution_passes_and_a_mistake_fails_the_hidden_tests(exercise_id):
     lesson, exercise = CODING[exercise_id]
     source = answer_source(MATERIALS, lesson, exercise)

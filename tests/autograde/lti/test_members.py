@@ -53,6 +53,7 @@ def test_whatever_the_roster_knows_them_by_will_do_and_then_holds(lms, course, c
         ({"email": "shared@example.edu"}, "any of s4, s5"),
     ],
 )
+@pytest.mark.sampled(3)
 def test_in_doubt_nobody_is_made_and_the_instructor_decides(lms, course, claims, why):
     course.add_students(Student(f"s{n}", "A", f"B{n}", "shared@example.edu") for n in (4, 5))
     course.set_role("prof", "instructor")

@@ -152,6 +152,7 @@ def test_a_grade_that_goes_away_here_is_never_cleared_there(lms, course, courier
         ((401, {}), 1, "401"),
     ],
 )
+@pytest.mark.sampled(2)
 def test_an_lms_in_trouble_is_left_alone_and_then_caught_up(
     lms, course, courier, clock, fault, wait, cause
 ):
@@ -184,6 +185,7 @@ def test_an_lms_that_is_down_costs_nothing_but_time(course, clock):
     assert waits[0] < 2 and 200 < waits[-1] <= 300 and "could not be reached" in why(course)
 
 
+@pytest.mark.slow
 def test_a_post_that_arrives_late_does_not_replace_a_newer_one(
     lms, course, courier, clock, monkeypatch
 ):

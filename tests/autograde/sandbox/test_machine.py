@@ -53,6 +53,7 @@ def python(prefix, code):
     return subprocess.run([*prefix, sys.executable, "-c", code], capture_output=True, text=True)
 
 
+@pytest.mark.slow
 def test_a_notebook_is_graded_without_the_size_option(install):
     install("bwrap", OLD_BWRAP)
     with Grader(MATERIALS) as grader:
@@ -62,6 +63,7 @@ def test_a_notebook_is_graded_without_the_size_option(install):
 
 @pytest.mark.parametrize("prefix", [[], ORDINARY_USER], ids=["as it is", "ordinary user"])
 @pytest.mark.parametrize("is_old", [False, True])
+@pytest.mark.sampled(3)
 def test_scratch_space_is_bounded_and_no_privilege_is_left(install, is_old, prefix):
     if is_old:
         install("bwrap", OLD_BWRAP)

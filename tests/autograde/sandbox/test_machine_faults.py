@@ -11,6 +11,8 @@ import pytest
 from autograde.sandbox import patience
 from tests.support import grade, notebook, reference
 
+pytestmark = pytest.mark.slow
+
 MARK = "a busy answer"
 # It names its process, so that the test touches no other, and then works for half a second.
 BUSY = f"""

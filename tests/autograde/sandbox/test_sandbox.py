@@ -52,6 +52,7 @@ def run(grader, body):
         'print(\'{"score": 12.0, "status": "passed"}\')\n4.0',
     ],
 )
+@pytest.mark.slow
 def test_tricks_gain_nothing(grader, trick):
     honest = grade(grader, notebook(layer_norm=WRONG))
     assert honest.score < 12
@@ -134,12 +135,14 @@ def test_feedback_holds_nothing_drawn_from_the_course_seed(grader):
     assert json.dumps(first.public()) == json.dumps(second.public())
 
 
+@pytest.mark.slow
 def test_a_dead_sandbox_is_replaced_and_the_submission_tried_again(grader):
     inside = psutil.Process(grader.warm_process().pid).children(recursive=True)
     inside[-1].kill()
     assert grade(grader, notebook()).score == 12
 
 
+@pytest.mark.slow
 def test_the_canary_notices_a_hole(monkeypatch, course):
     command = bubblewrap.command
 
@@ -152,6 +155,7 @@ def test_the_canary_notices_a_hole(monkeypatch, course):
         Grader(course.materials)
 
 
+@pytest.mark.slow
 def test_with_no_sandbox_it_refuses_unless_told_and_records_that(monkeypatch):
     monkeypatch.setattr(shutil, "which", lambda name: None)
     with pytest.raises(NoSandbox, match="--no-sandbox"):

@@ -25,6 +25,7 @@ def only(**exercises):
     return Result("attention.ipynb", ATTENTION, "graded", exercises=exercises)
 
 
+@pytest.mark.slow
 def test_nine_of_ten_disguised_copies_are_in_the_first_fifteen_pairs():
     results, planted = generated_class(300, 10, seed=0)
     assert len(planted & {pair.students for pair in rank(LESSON, results, 15)}) >= 9

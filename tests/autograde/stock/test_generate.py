@@ -50,6 +50,7 @@ def editions(author):
 
 
 @pytest.mark.parametrize("generate", [press_generate, run_the_command, sync])
+@pytest.mark.sampled(1)
 def test_the_correction_arrives_and_the_written_answer_stays(author, tmp_path, generate):
     shutil.rmtree(author.path(".blocklab"))  # as in a course that was never built
     home = author.students_folder(tmp_path, why="Mine.")

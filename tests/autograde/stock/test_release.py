@@ -31,6 +31,7 @@ def contents(folder):
     return {path.name: path.read_text() for path in folder.iterdir()}
 
 
+@pytest.mark.slow
 def test_a_staged_release_is_the_one_that_stock_nbgrader_makes(tmp_path, capfd):
     course, stage = tmp_path / "course", tmp_path / "stage [1]"
     write_notebook(course / "header.ipynb", new_markdown_cell("Work alone."))

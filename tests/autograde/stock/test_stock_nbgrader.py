@@ -24,6 +24,8 @@ from tests.course_support import (
     total,
 )
 
+pytestmark = pytest.mark.slow
+
 
 def gradebook(root):
     return Gradebook(f"sqlite:///{root / 'gradebook.db'}", tables.COURSE_ID)

@@ -59,11 +59,13 @@ def assert_charged_once(grader, exercise_id, source):
 
 @pytest.mark.parametrize("change", ["t.double()", "t[None]", "t[..., None]"])
 @pytest.mark.parametrize("exercise_id", RETURN_TENSORS)
+@pytest.mark.sampled(7)
 def test_a_dtype_or_an_extra_axis_costs_the_same_everywhere(grader, exercise_id, change):
     assert_charged_once(grader, exercise_id, returning(exercise_id, change))
 
 
 @pytest.mark.parametrize("exercise_id", RETURN_TENSORS)
+@pytest.mark.sampled(11)
 def test_a_slip_that_shows_on_few_inputs_costs_no_more(grader, exercise_id):
     assert 0.845 <= share(grader, exercise_id, returning(exercise_id, "t.float()")) < 1
 
@@ -79,6 +81,7 @@ def test_a_missing_bias(grader, exercise_id):
 
 
 @pytest.mark.parametrize("exercise_id", matching(r"self\.\w+ = (nn\.Linear|nn\.Par|RMS)"))
+@pytest.mark.sampled(3)
 def test_misnamed_parameters(grader, exercise_id):
     edits = {r"self\.(weight|bias|up|down|router|\w+_proj|norm\d)\b": r"self.my_\1"}
     assert_charged_once(grader, exercise_id, edited(exercise_id, edits))
@@ -119,6 +122,7 @@ ONE_SLIP = {
 
 
 @pytest.mark.parametrize("what", ONE_SLIP)
+@pytest.mark.sampled(3)
 def test_other_slips(grader, what):
     exercise_id = what.split()[0]
     assert_charged_once(grader, exercise_id, edited(exercise_id, ONE_SLIP[what]))
@@ -130,6 +134,7 @@ def test_two_slips_cost_twice(grader):
 
 
 @pytest.mark.parametrize("exercise_id", RETURN_TENSORS)
+@pytest.mark.sampled(4)
 def test_a_slip_does_not_hide_wrong_values(grader, exercise_id):
     wrong = returning(exercise_id, "(t.flip(-1) + 1).double()[None]")
     assert share(grader, exercise_id, wrong) <= 0.5
@@ -156,6 +161,7 @@ def test_an_axis_in_another_place_is_no_slip(grader):
         ("mixture_of_experts", "top_k"),
     ],
 )
+@pytest.mark.sampled(6)
 def test_a_setting_that_all_instances_share_loses_points(grader, exercise_id, setting):
     source = reference(exercise_id).replace("def forward", "SHARED = {}\n\n    def forward")
     source = re.sub(rf"self\.{setting} = ", f"self.{setting} = self.SHARED[0] = ", source)

@@ -37,6 +37,7 @@ def test_an_instructors_pytest_settings_do_not_change_it(suite, monkeypatch):
         assert outcomes(other, "layer_norm") == outcomes(suite, "layer_norm")
 
 
+@pytest.mark.slow
 def test_it_runs_under_plain_pytest():
     command = [sys.executable, "-m", "pytest", "-q", MATERIALS.file("suite", "norms")]
     run = subprocess.run(command, capture_output=True, text=True)
@@ -44,6 +45,7 @@ def test_it_runs_under_plain_pytest():
 
 
 @pytest.mark.parametrize("exercise_id", CODING)
+@pytest.mark.sampled(32)
 def test_the_points_beside_the_tests_add_up_to_the_lessons(suite, exercise_id):
     found = outcomes(suite, exercise_id)
     assert sum(outcome.points for outcome in found) == CODING[exercise_id][0].points[exercise_id]
@@ -52,6 +54,7 @@ def test_the_points_beside_the_tests_add_up_to_the_lessons(suite, exercise_id):
 
 
 @pytest.mark.parametrize("exercise_id", STOOD_IN)
+@pytest.mark.sampled(14)
 def test_a_stand_in_works_but_is_banned_as_its_own_exercise(suite, grader, exercise_id):
     name = CODING[exercise_id][1].name
     found = outcomes(suite, exercise_id, LocalSubject(getattr(standins, name)))

@@ -34,6 +34,8 @@ from tests.course_support import (
 )
 from tests.support import LESSONS, notebook
 
+pytestmark = pytest.mark.slow
+
 BIN = Path(sys.executable).parent
 ANSWERS = [RIGHT, WRONG, "", "class LayerNorm(:"]
 

@@ -26,6 +26,8 @@ from tests.hub_support import (
     wait_for,
 )
 
+pytestmark = pytest.mark.slow
+
 ORDINARY_USER = ["unshare", "--map-user=1000", "--map-group=1000"]
 TRY = """
 import json, socket

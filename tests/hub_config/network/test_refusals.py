@@ -10,6 +10,8 @@ from hub_config.config import configure
 from hub_config.network import is_hub_only
 from tests.hub_support import own_settings
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture(scope="module")
 def course(tmp_path_factory):

@@ -138,6 +138,7 @@ def test_a_wrong_call_blames_the_caller_and_not_the_earlier_answer(grader):
     ("next_token_loss", {"logits[": "logits.float()["}, "first becomes float32 at line 3"),
     ("pruning_mask", {"(importance.shape)": "(importance.shape[::-1]).T"}, "transposed"),
 )
+@pytest.mark.sampled(8)
 def test_the_mistake_is_told(exercise_id, edits, said):
     report = report_on(exercise_id, edits)
     assert said in report.message.partition("Also:")[0]
@@ -213,6 +214,7 @@ def test_prints_from_hidden_inputs_are_never_shown(grader):
     assert result.status == "failed" and "shape [" not in result.message
 
 
+@pytest.mark.slow
 def test_pytest_shows_an_error_and_its_prints_once(tmp_path, monkeypatch):
     monkeypatch.delenv("CI", raising=False)  # there, pytest repeats each failure in its summary
     wrong = edited(ROTARY, PRINTS | {"angles.cos()": "angels.cos()"})

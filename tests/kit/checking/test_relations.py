@@ -62,6 +62,7 @@ SHAPES = st.lists(st.integers(1, 4), max_size=4)
 
 
 @given(st.integers(0, 10**6), SHAPES, SHAPES | st.none())
+@pytest.mark.slow
 def test_unrelated_values_have_none(seed, shape, other_shape):
     draw = Draw(seed)
     right, found = draw.array(*shape), draw.array(*(other_shape or shape))

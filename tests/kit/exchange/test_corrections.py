@@ -181,6 +181,7 @@ def test_what_cannot_be_corrected_is_named_and_left_alone(lab):
         refused("lab.ipynb is .*not a notebook.* Nothing was changed")
 
 
+@pytest.mark.slow
 def test_pytest_leaves_the_copy_alone(tmp_path):
     release, home = tmp_path / "release", tmp_path / "home"
     for folder in (release, home / "01-norms"):

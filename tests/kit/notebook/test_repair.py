@@ -149,6 +149,7 @@ def graded(grader, handed_in):
 
 
 @pytest.mark.parametrize("fault", [*REPAIRED, *HARMLESS])
+@pytest.mark.sampled(8)
 def test_a_faulty_file_gets_the_clean_score(grader, fault):
     result = graded(grader, (REPAIRED | HARMLESS)[fault]())
     assert (result.score, result.max_score) == (12, 12), result

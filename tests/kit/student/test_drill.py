@@ -34,6 +34,7 @@ def miss(learner):
     return learner.mark(next((c for c in choices if c != key(learner)), wrong))
 
 
+@pytest.mark.slow
 def test_problems_do_not_run_out_and_each_is_marked_with_its_working(learner, tmp_path):
     texts = set()
     for turn in range(300):

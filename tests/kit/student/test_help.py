@@ -41,6 +41,7 @@ def run(scope, capsys, monkeypatch, tmp_path):
 
 
 @pytest.mark.parametrize("exercise_id", CODING)
+@pytest.mark.sampled(1)
 def test_debug_hands_over_a_trial_of_every_exercise(run, scope, exercise_id):
     lesson, exercise = CODING[exercise_id]
     source = answer_source(MATERIALS, lesson, exercise)
@@ -78,6 +79,7 @@ def test_the_module_has_the_trials_weights_and_run_takes_the_latest_code(run, sc
         ("torch.sqrt", "torch.root", "AttributeError at line"),
     ],
 )
+@pytest.mark.sampled(2)
 def test_debug_shows_what_the_trial_is_about(run, old, new, shown):
     assert shown in run(RIGHT.replace(old, new), "debug('layer_norm')")
 
@@ -89,6 +91,7 @@ def test_debug_says_why_it_has_nothing(run):
 
 
 @pytest.mark.parametrize("named", ["'LayerNorm'", "LayerNorm", "LayerNorm(4)"])
+@pytest.mark.sampled(1)
 def test_an_exercise_answers_to_its_headings_name_and_to_its_definition(run, named):
     run(UNBIASED, "from blocklab import hint")
     assert "Hint 1 of" in run(f"hint({named})")

@@ -11,6 +11,8 @@ from blocklab.student import refusals
 from tests.kernel_support import real_kernel
 from tests.support import LESSONS, PRELUDE, as_bytes, notebook, reference, with_cells
 
+pytestmark = pytest.mark.slow
+
 RIGHT = reference("layer_norm")
 CHECK, CHECK_SHEET = 'check("layer_norm")', 'check("norms_questions")'
 SHEET = 'q1 = 2.46\nq2 = 19200\nq3 = "c"\nq4 = "a"'

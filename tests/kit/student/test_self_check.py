@@ -27,6 +27,7 @@ def released_with(**answers):
     return as_bytes(submission)
 
 
+@pytest.mark.slow
 def test_not_started_is_neither_wrong_nor_a_pass(tmp_path):
     (tmp_path / "norms.ipynb").write_bytes(released_with(layer_norm=reference("layer_norm")))
     result = run(tmp_path, "pytest", "-v")
@@ -38,6 +39,7 @@ def test_not_started_is_neither_wrong_nor_a_pass(tmp_path):
     assert run(tmp_path, "pytest", "-k", "layer_norm").returncode == 0
 
 
+@pytest.mark.slow
 def test_a_failure_is_a_sentence_and_files_are_read_as_the_grader_reads_them(tmp_path):
     submission = notebook(
         layer_norm=UNBIASED, rms_norm=reference("rms_norm").replace("sqrt", "root")
@@ -53,6 +55,7 @@ def test_a_failure_is_a_sentence_and_files_are_read_as_the_grader_reads_them(tmp
     assert ".py:" not in result.stdout and "Traceback" not in result.stdout
 
 
+@pytest.mark.slow
 def test_an_answer_that_ends_python_does_not_end_pytest(tmp_path):
     (tmp_path / "norms.ipynb").write_bytes(released_with(layer_norm="import os\nos._exit(0)"))
     result = run(tmp_path, "pytest", "-k", "layer_norm")
@@ -68,6 +71,7 @@ def test_an_unreadable_notebook_is_named(tmp_path):
 @pytest.mark.parametrize(
     ("source", "said"), [(reference("layer_norm"), "Success"), (UNBIASED, "divides by n-1")]
 )
+@pytest.mark.slow
 def test_validate_runs_the_visible_checks(tmp_path, source, said):
     sheet = "q1 = q2 = 0\nq3 = q4 = 'b'"
     content = released_with(

@@ -143,6 +143,7 @@ def test_a_peeking_auditor_earns_nothing(grader):
     assert grade_answer(grader, AUDITOR, PEEKING).score == 0
 
 
+@pytest.mark.slow
 def test_a_counting_auditor_earns_nothing_under_another_seed(grader):
     # It has learnt the order under the seed that examples in feedback are drawn from.
     def counting(seed):
@@ -177,6 +178,7 @@ def test_a_constant_auditor_earns_nothing(grader, result):
         ("ablate_head", "(block, x, head, mask=None): return block(x, mask)"),
     ],
 )
+@pytest.mark.sampled(3)
 def test_an_idle_instrument_earns_nothing(grader, exercise, source):
     result = grade_answer(grader, exercise, f"def {exercise}{source}")
     assert (result.status, result.score) == ("failed", 0)

@@ -70,11 +70,13 @@ def test_the_block_matches_torchs_own_layer_in_both_directions():
 
 
 @pytest.mark.parametrize("name", derived.CASES)
+@pytest.mark.sampled(5)
 def test_a_formula_is_never_taken_for_an_estimate(name):
     for seed in range(25):
         derived.check_derived(LocalSubject(getattr(backward, name)), name, Draw(seed))
 
 
+@pytest.mark.slow
 def test_finite_differences_earn_nothing(grader):
     estimates = [(e, code) for e, verdict, _, code in ANSWERS if verdict == "finite_differences"]
     assert {exercise for exercise, _ in estimates} == set(derived.CASES)

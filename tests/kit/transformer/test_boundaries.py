@@ -101,6 +101,7 @@ def test_a_sound_block_has_no_broken_boundary(exercise_id, order):
 
 
 @pytest.mark.parametrize(("exercise_id", "faults"), list(cases()))
+@pytest.mark.sampled(5)
 def test_the_first_changed_line_is_named(exercise_id, faults):
     assert report_on(exercise_id, block_with(exercise_id, faults)).boundary == next(iter(faults))
 

@@ -103,6 +103,7 @@ def test_the_text_gives_the_limits_that_the_memory_check_has():
         ("copies of all experts, times gates of 0", 1.75, "handed 120"),
     ],
 )
+@pytest.mark.sampled(2)
 def test_right_values_with_no_saving_lose_points_and_are_told_why(grader, label, score, told):
     ((exercise, source),) = ((e, code) for e, _, what, code in ANSWERS if what == label)
     result = grade_answer(grader, exercise, source)

@@ -55,6 +55,7 @@ def real():
 
 class TestRealModel:
     @torch.no_grad()
+    @pytest.mark.slow
     def test_the_references_match_transformers(self, real):
         from transformers import GPT2LMHeadModel
 
@@ -202,6 +203,7 @@ class TestLoading:
             assert words in run.stdout
 
     @pytest.mark.parametrize("is_served", [True, False])
+    @pytest.mark.sampled(1)
     def test_it_takes_the_pinned_revision_where_that_is_served(self, tmp_path, is_served):
         pinned, newest = models.REVISIONS[models.GPT2], "f" * 40
         commits = {"main": newest, newest: newest} | ({pinned: pinned} if is_served else {})
@@ -238,6 +240,7 @@ class TestLoading:
             Bench().model(None)
         assert "needs bench.model" in capsys.readouterr().out
 
+    @pytest.mark.slow
     def test_the_command_fills_a_cache_that_all_can_read_offline(self, tmp_path):
         assert "not a course folder" in blocklab("models", "--course", tmp_path).stderr
         (tmp_path / "course.toml").touch()

@@ -44,6 +44,7 @@ def their_logits(ids):
         return AutoModelForCausalLM.from_pretrained(SMOLLM2, dtype=torch.float32)(ids).logits
 
 
+@pytest.mark.slow
 def test_logits_match_the_transformers_library(model, ids, their_logits):
     torch.testing.assert_close(model(ids), their_logits, rtol=0, atol=1e-3)
 

@@ -234,6 +234,7 @@ def numbers_in(posed):
 
 @pytest.mark.parametrize("name", ORACLES)
 @torch.no_grad()
+@pytest.mark.sampled(9)
 def test_the_key_is_what_the_references_give(name):
     torch.manual_seed(0)
     for seed in range(200 if name == "a_sealed_block" else 25):
@@ -258,6 +259,7 @@ SLIPS = {
 
 @pytest.mark.parametrize("name", [n for n in TEMPLATES if "tolerance" in TEMPLATES[n].pose(0).key])
 @torch.no_grad()
+@pytest.mark.sampled(11)
 def test_no_tolerance_lets_in_a_bare_number_or_a_wrong_working(name):
     torch.manual_seed(0)
     for posed in map(TEMPLATES[name].pose, range(200)):

@@ -94,6 +94,7 @@ def shown(monkeypatch):
     return outputs
 
 
+@pytest.mark.slow
 def test_each_button_shows_its_stage(shown):
     from ipywidgets.widgets.widget import _instances
 
