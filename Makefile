@@ -2,7 +2,7 @@ BIN := .venv/bin
 PYTHON ?= python3
 PYTEST := $(BIN)/pytest -q -rsfE -n 2 --dist loadgroup
 
-.PHONY: demo learn hub test test-slow lint versions bench release setup
+.PHONY: demo learn hub test test-quick test-slow lint versions bench release setup
 
 demo: setup  ## Make demo-course/, let a generated class hand in, and show what follows
 	$(BIN)/blocklab demo
@@ -17,7 +17,9 @@ hub: setup  ## Serve the demo course on JupyterHub
 
 test:  ## ruff, import-linter, mypy and the quick tests, with a sample of the exhaustive ones
 	@scripts/setup test
-	$(MAKE) --no-print-directory lint
+	@$(MAKE) --no-print-directory --jobs=2 lint test-quick
+
+test-quick:
 	$(PYTEST) -m "not slow"
 
 test-slow:  ## All the other tests, and a sample on the oldest torch; needs micromamba

@@ -63,9 +63,9 @@ def _tour(course: "Course", blocklab: Callable[..., object]) -> None:
     print(f"These commands run in {course.root.name}/.", flush=True)
     for name in samples.ASSIGNMENTS[1:]:  # their tables would fill the screen
         _grade(course, name, sandbox=not unconfined)
-    show("Broken files are repaired, or wait for you.", "autograde 01-norms", options=unconfined)
+    show("A dash is not marked yet; a broken file waits.", "autograde 01-norms", options=unconfined)
     show("Each mistake has a name.", "report 01-norms")
-    show("Two students worked too closely.", "similar 04-attention --top 1")
+    show("Two students share what nobody else wrote.", "similar 04-attention --top 1")
     show("An exam gives each student a paper of their own.", "exam new quiz --from 01-norms")
     show("Every variant is proved with the grader.", "build quiz", options=unconfined)
     samples.sit_sample_exam(course, "quiz")
