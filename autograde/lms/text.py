@@ -22,6 +22,7 @@ def decode(name: str, content: bytes, encoding: str | None = None) -> str:
         if encoding:
             raise BlocklabError(f"{name} is not in the encoding {encoding}.") from None
     if _is_damaged_unicode(content):
+        log.warning("%s has damaged letters, which were read as \ufffd. Check its names.", name)
         return content.decode(json.detect_encoding(content), "replace")
     found, advice = _guess_encoding(content), "If names look wrong, save it as CSV UTF-8."
     log.warning("%s is not UTF-8, and was read as %s. %s", name, found, advice)

@@ -118,8 +118,9 @@ def test_however_it_was_saved(read, content):
         "id,first name\ns01,Stüdent\n".encode("utf-8-sig") + b"s02,\xe9a\n",
     ],
 )
-def test_one_damaged_letter_spoils_no_other(read, content):
+def test_one_damaged_letter_spoils_no_other(read, content, caplog):
     assert [(p.id, p.first_name) for p in read(content)][0] == ("s01", "Stüdent")
+    assert "has damaged letters" in caplog.text
 
 
 @pytest.mark.parametrize(

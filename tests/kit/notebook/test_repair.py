@@ -124,6 +124,9 @@ REPAIRED = {
     "Windows-1252": lambda: json.dumps(
         {"cells": [code("# café"), *clean()]}, ensure_ascii=False
     ).encode("cp1252", "replace"),
+    "a Windows letter, and then UTF-8": lambda: (
+        CLEAN.replace(b"class LayerNorm", b"# caf\xe9\\nclass LayerNorm")
+    ).replace(b"centred", "μ".encode()),
     "last bytes lost": lambda: CLEAN[:-30],
 }
 HARMLESS = {

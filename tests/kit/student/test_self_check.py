@@ -99,6 +99,8 @@ def test_the_validate_button_names_each_failing_cell_as_text(tmp_path):
     assert list(found) == ['check("layer_norm")', 'check("rms_norm")', ""]
     assert "divides by n-1" in found['check("layer_norm")']
     assert "&lt;b&gt;" in found['check("rms_norm")']
+    for stub in ("YOUR ANSWER HERE", "# YOUR CODE HERE\nraise NotImplementedError()"):
+        assert failed(**right | {"norms_explain": stub}) == {stub: validation.UNWRITTEN}
     (tmp_path / "norms.ipynb").write_bytes(RELEASED[:500])
     assert "cut short" in validation.outcome(tmp_path / "norms.ipynb")["value"]
 

@@ -13,6 +13,7 @@ from blocklab.errors import BlocklabError
 
 LITTER_FOLDERS = {".git", ".ipynb_checkpoints", ".pytest_cache", ".venv", "__MACOSX", "__pycache__"}
 LITTER = {*LITTER_FOLDERS, ".DS_Store", "Thumbs.db", "desktop.ini"}
+_WINDOWS_LETTERS = dict(enumerate(bytes(range(128, 256)).decode("cp1252", "replace"), 0xDC80))
 _QUOTED_OR_SPACE = re.compile(r"""("(?:\\.|[^"\\\n])*"|'[^'\n]*')|[^\S\n]""")
 
 
@@ -36,8 +37,10 @@ def signature(paths: Iterable[Path]) -> list[tuple[str, int, int, int]]:
 
 def _as_windows_meant(error: Any) -> tuple[str, int]:
     """All the rest at once: a call for each byte would take a minute on a large file."""
-    encoding = "cp1252" if error.encoding == "utf-8" else error.encoding
-    return error.object[error.start :].decode(encoding, "replace"), len(error.object)
+    rest, end = error.object[error.start :], len(error.object)
+    if error.encoding != "utf-8":
+        return rest.decode(error.encoding, "replace"), end
+    return rest.decode("utf-8", "surrogateescape").translate(_WINDOWS_LETTERS), end
 
 
 codecs.register_error("blocklab.windows", _as_windows_meant)
