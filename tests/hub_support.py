@@ -25,6 +25,7 @@ from hub_config.accounts import read_sheet
 BLOCKLAB = Path(sys.executable).with_name("blocklab")
 NORMS = "01-norms"
 PATIENCE = 120  # seconds; only a failure waits this long
+PAUSE = 0.05  # seconds between two looks
 MARKUP = '<img src=x onerror="window.injected=1"><script>window.injected=1</script>'
 
 
@@ -32,7 +33,7 @@ def wait_for(condition: Callable[[], object], what: str, seconds: float = 0):
     deadline = time.monotonic() + (seconds or PATIENCE)
     while not (found := condition()):
         assert time.monotonic() < deadline, f"gave up waiting for {what}"
-        time.sleep(0.05)
+        time.sleep(PAUSE)
     return found
 
 

@@ -4,7 +4,8 @@
 
 Each side is timed from its command's start to its end, with gradebook and feedback written, and
 with the CPU time of every process that it started. Stock nbgrader starts afresh for each notebook,
-so it grades only the first few; `--stock 300` takes some hours.
+so it grades only the first few, and then the first alone. The two runs tell its own start from its
+cost for each notebook, and so give its time for the whole class.
 """
 
 import argparse
@@ -47,7 +48,7 @@ def ours(root: Path, assignment: str, count: int, cores: int = 2) -> Usage:
     return measure([*on(cores), *command], cwd=root)
 
 
-def theirs(root: Path, assignment: str, count: int, source: dict, edit: Callable = dict) -> Usage:
+def stock_run(root: Path, assignment: str, count: int, source: dict, edit: Callable) -> Usage:
     stock.make_course(root, assignment, edit(source))
     hand_in(root, assignment, count, edit)
     steps = " && ".join(
@@ -56,25 +57,35 @@ def theirs(root: Path, assignment: str, count: int, source: dict, edit: Callable
     return measure([*on(1), "sh", "-c", steps], cwd=root)
 
 
+def theirs(
+    root: Path, assignment: str, count: int, size: int, source: dict, edit: Callable = dict
+) -> Usage:
+    """What a class of `size` would cost, from `count` notebooks."""
+    few = stock_run(root, assignment, count, source, edit)
+    one = stock_run(root.with_suffix(".one"), assignment, 1, source, edit)
+    scale = (size - 1) / (count - 1)
+    wall, cpu = one.wall + (few.wall - one.wall) * scale, one.cpu + (few.cpu - one.cpu) * scale
+    return Usage(wall, cpu, few.memory)
+
+
 def headline(scratch: Path, size: int, stock_size: int) -> None:
     mine = ours(scratch / "one", NORMS, size, cores=1)
-    other = theirs(scratch / "cheapest", NORMS, stock_size, LESSONS[NORMS].notebook, stock.cheapest)
+    source = LESSONS[NORMS].notebook
+    other = theirs(scratch / "cheapest", NORMS, stock_size, size, source, stock.cheapest)
     report(f"{NORMS} on one core, blocklab, {size}", mine.per(size))
-    report(f"the cheapest stock notebook, {stock_size}", other.per(stock_size))
-    gain = other.wall / stock_size / (mine.wall / size)
-    report("  times less time", f"{gain:.1f} (target 25)")
+    report(f"the cheapest stock notebook, from {stock_size}", other.per(size))
+    report("  times less time", f"{other.wall / mine.wall:.1f} (target 25)")
 
 
 def compare(scratch: Path, assignment: str, size: int, stock_size: int) -> Usage:
     mine = ours(scratch / assignment, assignment, size)
-    report(f"{assignment}, blocklab, {size}", mine.per(size))
+    report(f"{assignment} on two cores, blocklab, {size}", mine.per(size))
     root = scratch / f"stock-{assignment}"
-    other = theirs(root, assignment, stock_size, stock.with_our_tests(assignment))
-    report(f"stock, the whole lesson, {stock_size}", other.per(stock_size))
+    other = theirs(root, assignment, stock_size, size, stock.with_our_tests(assignment))
+    report(f"stock on one core, the whole lesson, from {stock_size}", other.per(size))
     with closing(Course.open(scratch / assignment)) as course:
         agreed = stock.same_verdicts(root, course, assignment)
-    cpu = other.cpu / stock_size / (mine.cpu / size)
-    wall = other.wall / stock_size / (mine.wall / size)
+    cpu, wall = other.cpu / mine.cpu, other.wall / mine.wall
     cpu_target, wall_target = TARGETS[assignment]
     report("  times less CPU", f"{cpu:.1f} (target {cpu_target})")
     report("  times less wall time", f"{wall:.1f} (target {wall_target or 'none'})")
@@ -85,9 +96,13 @@ def compare(scratch: Path, assignment: str, size: int, stock_size: int) -> Usage
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--size", type=int, default=300)
-    parser.add_argument("--stock", type=int, default=20, help="how many stock nbgrader grades")
+    parser.add_argument(
+        "--stock", type=int, default=20, help="for stock nbgrader; a third of it for a whole lesson"
+    )
     parser.add_argument("--large", type=int, default=3000)
     options = parser.parse_args()
+    if not 6 <= options.stock <= options.size:
+        parser.error("--stock must be from 6 to --size")
     os.environ["PATH"] = f"{BIN}:{os.environ['PATH']}"  # nbgrader runs alembic by name
     report("machine", f"{os.cpu_count()} cores, load {os.getloadavg()[0]:.1f}")
     scratch = Path(tempfile.mkdtemp())

@@ -11,12 +11,14 @@ import json
 import os
 import time
 from dataclasses import replace
+from unittest.mock import patch
 
 import psutil
 
 from autograde.grading.grader import Grader
 from autograde.grading.job import Job
 from autograde.grading.result import Result
+from autograde.hidden.transcripts import Transcripts
 from tests.bench.measure import report
 from tests.bench.submissions import submissions
 from tests.support import LESSONS, MATERIALS, SEED
@@ -55,12 +57,12 @@ def resubmission(grader: Grader, size: int) -> None:
     report(f"{YARDSTICK} again, with {last.id} changed", said)
 
 
-def profile(grader: Grader, size: int) -> None:
+def profile(grader: Grader, size: int, label: str) -> None:
     jobs = [job_of("01-norms", *own) for own in submissions("01-norms", size)]
     before = time.process_time()
     whole = graded(grader, jobs)[1]
     outside = (time.process_time() - before) / size
-    report(f"01-norms, {size}", f"{whole - outside:.3f} s in the sandbox, {outside:.3f} s outside")
+    report(label, f"{whole - outside:.3f} s in the sandbox, {outside:.3f} s outside")
 
 
 def main() -> None:
@@ -77,7 +79,10 @@ def main() -> None:
         for name, own in seconds.items():
             report(name, f"{own:.3f} s, {own / seconds[YARDSTICK]:.2f} of {YARDSTICK} (target 2)")
         resubmission(grader, 2 * size)
-        profile(grader, 10 * size)
+        profile(grader, 10 * size, "01-norms")
+    with Grader(MATERIALS) as grader, patch.object(Transcripts, "_keep"):
+        grader.grade(job_of("01-norms", *next(submissions("01-norms", 1))))
+        profile(grader, 10 * size, "01-norms, if no two answers reply alike")
 
 
 if __name__ == "__main__":

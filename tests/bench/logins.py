@@ -17,15 +17,19 @@ import psutil
 
 from tests import hub_support
 from tests.bench.measure import memory, report
-from tests.hub_support import NORMS, Hub, make_course, own_settings
+from tests.hub_support import NORMS, Hub, make_course, own_settings, wait_for
 from tests.support import LESSONS
 
 SETUP = "".join(next(c for c in LESSONS[NORMS].notebook["cells"] if c["id"] == "setup")["source"])
+EXTENSIONS = (  # all that a student's server leaves out, and ours
+    *(f"nbgrader.server_extensions.{name}" for name in ("assignment_list", "validate_assignment")),
+    *(f"nbgrader.server_extensions.{name}" for name in ("course_list", "formgrader")),
+    *("jupyter_lsp", "notebook", "blocklab.exchange.assignment_list", "blocklab.exchange.validate"),
+)
 BARE = (
     "import sys",
     "c.Spawner.cmd = [sys.executable, '-m', 'jupyterhub.singleuser']",
-    "c.Spawner.args = [f'--ServerApp.jpserver_extensions=blocklab.exchange.{name}=False'"
-    " for name in ('assignment_list', 'validate')]",
+    f"c.Spawner.args = {[f'--ServerApp.jpserver_extensions={name}=False' for name in EXTENSIONS]}",
 )
 
 
@@ -46,8 +50,7 @@ def crowd(size: int, is_bare: bool) -> tuple[float, float]:
         course = make_course(Path(folder, "course"), size)
         own_settings(course, *BARE * is_bare)
         with Hub(course) as hub, ThreadPoolExecutor(size) as threads:
-            while psutil.cpu_percent(1) > 20:  # the graders are warming up
-                pass
+            wait_for(lambda: psutil.cpu_percent(1) < 20, "the graders to warm up")
             idle, before = memory(), psutil.cpu_times()
             names = [student.id for student in course.students()]
             waits = sorted(threads.map(lambda name: arrive(hub, name, is_bare), names))
@@ -66,7 +69,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--students", type=int, default=30)
     size = parser.parse_args().students
-    hub_support.PATIENCE = 600
+    hub_support.PATIENCE, hub_support.PAUSE = 600, 2  # asking often would load the hub
     ours, bare = crowd(size, False), crowd(size, True)
     report("  ours against that", f"CPU x{ours[0] / bare[0]:.2f}, memory x{ours[1] / bare[1]:.2f}")
 

@@ -75,7 +75,7 @@ def show(rows: list[Row]) -> None:
 
 
 def report(label: str, figure: str) -> None:
-    print(f"{label:<44}{figure}", flush=True)
+    print(f"{label:<48}{figure}", flush=True)
 
 
 def _children_cpu() -> float:

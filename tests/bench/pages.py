@@ -26,7 +26,8 @@ from tests.hub_support import NORMS, Hub, Person, make_course, norms
 LOADS, MARKS, WAYS = 10, 40, 16
 MARKED = "06-block"  # whose every written answer differs, and whose results are kept whole
 WRITTEN = r"Pre-norm gives $x + f(\hat x)$, and post-norm *resets* the stream. Try {}."
-TARGETS = {3000: {"class": 0.196, f"class/{MARKED}": 1, "export/csv": 5, "export/canvas": 5}}
+# The course page's is a fifth of what it took in release 0b05ff7.
+TARGETS = {3000: {"class": 0.98 / 5, f"class/{MARKED}": 1, "export/csv": 5, "export/canvas": 5}}
 
 
 def result_for(source, way: int, written: str) -> Result:
