@@ -37,7 +37,7 @@ versions:  ## The lessons on the oldest and the newest torch, and on Colab's pac
 	@scripts/setup test
 	scripts/versions
 
-bench:  ## The figures of docs/performance.md; about 30 minutes
+bench:  ## The figures of docs/performance.md; about 35 minutes
 	@scripts/setup test
 	for part in grading lessons student hub pages logins; do $(BIN)/python -m tests.bench.$$part || exit; done
 
