@@ -14,16 +14,21 @@ from blocklab.content.manifest import KIT, Exercise
 from blocklab.notebook.programs import Program
 
 
-def basis_of(program: Program, exercise: Exercise, folder: Folder, *terms: object) -> str:
-    """`terms` are the tests' version, the seed and the like."""
+def basis_of(program: Program, exercise: Exercise, *terms: object) -> str:
+    """`terms` are the tests' version, the seed, `files_digest` and the like."""
     shown = _contents([exercise.checks_file, exercise.recording_file])  # they word the message
     rules = replace(exercise, checks_file=Path(), recording_file=Path())
     code = replace(program, folder=None)
-    given = [(path.relative_to(program.folder or ""), _contents([path])) for path in folder.course]
-    digest = hashlib.sha256(ascii([_software(), shown, rules, code, given, terms]).encode())
+    return hashlib.sha256(ascii([_software(), shown, rules, code, terms]).encode()).hexdigest()[:32]
+
+
+def files_digest(folder: Folder, lesson_folder: Path) -> str:
+    """The same for every exercise of a submission, and of up to 32 MB."""
+    given = [(path.relative_to(lesson_folder), _contents([path])) for path in folder.course]
+    digest = hashlib.sha256(ascii(given).encode())
     for name, content in sorted(folder.own.items()):
         digest.update(ascii([folder.notebook_in, name, len(content)]).encode() + content)
-    return digest.hexdigest()[:32]
+    return digest.hexdigest()
 
 
 @cache

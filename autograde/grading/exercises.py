@@ -7,11 +7,11 @@ from collections import defaultdict
 from collections.abc import Callable
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field, replace
-from functools import partial
+from functools import cached_property, partial
 from pathlib import PurePosixPath
 from typing import Any
 
-from autograde.grading.basis import basis_of
+from autograde.grading.basis import basis_of, files_digest
 from autograde.grading.job import CPU_SECONDS, Job
 from autograde.grading.judge import Judge, Marking
 from autograde.grading.questions import Keys, mark_sheet
@@ -91,7 +91,7 @@ class Scoring:
         assert self.marking
         start, lendable = partial(self._start, exercise), self._lendable(exercise, passed)
         terms = self.lesson.version, self.job.seed, self.warm.isolated, sorted(lendable)
-        basis = basis_of(program, exercise, self.folder, *terms)
+        basis = basis_of(program, exercise, self._files_digest, *terms)
         if kept := next((result for result in self.job.earlier if result.basis == basis), None):
             return kept, []
         own = stand_ins(program.setting, self.lesson.folder).get(exercise.name)
@@ -118,6 +118,10 @@ class Scoring:
         seconds = math.ceil(exercise.seconds * self.job.cpu_seconds / CPU_SECONDS)
         limits = seconds, int(exercise.memory_mb)
         return sandboxed(self.warm, program, *limits, self.folder, self._halts[limits])
+
+    @cached_property
+    def _files_digest(self) -> str:
+        return files_digest(self.folder, self.lesson.folder)
 
     def _may_be_owed_to_haste(self) -> bool:
         """Whether anything so far has run out of time, under a limit shorter than the usual."""
