@@ -14,25 +14,26 @@ INVISIBLE = re.compile(  # terminal colours, control characters and marks of no 
 
 
 def decode(name: str, content: bytes, encoding: str | None = None) -> str:
+    unicode = json.detect_encoding(content)
     try:
-        return content.decode(encoding or json.detect_encoding(content))
+        return content.decode(encoding or unicode)
     except LookupError:
         raise BlocklabError(f"There is no encoding called {encoding!r}.") from None
     except UnicodeError:
         if encoding:
             raise BlocklabError(f"{name} is not in the encoding {encoding}.") from None
-    if _is_damaged_unicode(content):
+    if unicode != "utf-8" or _ends_in_half_a_letter(content):
         log.warning("%s has damaged letters, which were read as \ufffd. Check its names.", name)
-        return content.decode(json.detect_encoding(content), "replace")
+        return content.decode(unicode, "replace")
     found, advice = _guess_encoding(content), "If names look wrong, save it as CSV UTF-8."
     log.warning("%s is not UTF-8, and was read as %s. %s", name, found, advice)
     return content.decode(found, "replace")
 
 
-def _is_damaged_unicode(content: bytes) -> bool:
-    """It has Unicode's mark, or is UTF-8 beyond ASCII up to a last letter that was cut in two."""
+def _ends_in_half_a_letter(content: bytes) -> bool:
+    """It is UTF-8 beyond ASCII up to a last letter that was cut in two."""
     before, _, after = content.decode("utf-8", "replace").partition("\ufffd")
-    return json.detect_encoding(content) != "utf-8" or not (after or before.isascii())
+    return not (after or before.isascii())
 
 
 def _guess_encoding(content: bytes) -> str:

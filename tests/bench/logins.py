@@ -22,9 +22,14 @@ from tests.support import LESSONS
 
 SETUP = "".join(next(c for c in LESSONS[NORMS].notebook["cells"] if c["id"] == "setup")["source"])
 EXTENSIONS = (  # all that a student's server leaves out, and ours
-    *(f"nbgrader.server_extensions.{name}" for name in ("assignment_list", "validate_assignment")),
-    *(f"nbgrader.server_extensions.{name}" for name in ("course_list", "formgrader")),
-    *("jupyter_lsp", "notebook", "blocklab.exchange.assignment_list", "blocklab.exchange.validate"),
+    "nbgrader.server_extensions.assignment_list",
+    "nbgrader.server_extensions.validate_assignment",
+    "nbgrader.server_extensions.course_list",
+    "nbgrader.server_extensions.formgrader",
+    "jupyter_lsp",
+    "notebook",
+    "blocklab.exchange.assignment_list",
+    "blocklab.exchange.validate",
 )
 BARE = (
     "import sys",
